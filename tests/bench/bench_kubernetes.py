@@ -14,9 +14,11 @@ from unittest import mock
 
 import cluster as clusters
 from bench_long import take_sample
-from bench_trial import Contest, compare
+from contest import ALONE, COLD, SHARE, Paddock, Workload, take_turns
 from harness import Bench, BenchError, command, print_table
+from pipeline import Pipeline
 
+TARGET = 2
 TRIALS, AT_ONCE, AGENT_S = 200, 30, 10
 FEW, MANY, IDLE_S = 10, 90, 30
 COPIED_MB = 500
@@ -55,6 +57,18 @@ class Kubectl:
 
     def remove(self):
         command(*self.argv, "delete", "pod", self.name, "--force", "--wait=false")
+
+
+def compare(bench: Bench, kubectl: Kubectl):
+    work = Workload(bench)
+    usual = Pipeline(work, kubectl)
+    in_pod = {"image": bench.image, "sandbox": {"backend": "kubernetes"}}
+    ours = Paddock(work, "kubernetes", cache=bench.cache, **in_pod)
+    plan = {usual: {ALONE: 20}, ours: {COLD: 3, ALONE: 20, SHARE: 3}}
+    results = take_turns(bench.rounds, plan, kubectl.settle)
+    results.print([ours])
+    ratio = results.ratio(usual, ours, ALONE)
+    bench.target(f"kubernetes, warm, {TARGET} times faster", f"{ratio:.2f}", ratio >= TARGET)
 
 
 def write_task(bench: Bench, script: str, **keys) -> Path:
@@ -166,7 +180,7 @@ def run(bench: Bench):
             print(f"Kubernetes {cluster.api.get('/version')['gitVersion']}, on this machine.")
             with mock.patch.dict(os.environ, cluster.env | {"PADDOCK_KUBERNETES": str(settings)}):
                 kubectl = Kubectl(cluster, namespace, bench.image, bench.folder / "kubectl")
-                compare(Contest(bench, kubectl), {"kubernetes": 2})
+                compare(bench, kubectl)
                 many_trials(bench, pods)
                 cost_of_a_pod(bench)
     except clusters.ClusterError as error:

@@ -1,31 +1,20 @@
-"""The trial of bench_trial.py on the monty back end, beside the usual pipeline."""
+"""The trial on the monty back end, beside the usual pipeline."""
 
-from statistics import median
-
-from bench_trial import FILES, USUAL, Contest, row
-from harness import Bench, print_table
+from contest import ALONE, COLD, SHARE, Paddock, Workload, take_turns
+from harness import Bench
+from pipeline import Pipeline
 
 TARGET = 100
 EPOCHS = 100
-MOST_ROUNDS = 10
-WARM = f"a trial of {EPOCHS}"
 
 
 def run(bench: Bench):
-    print(f"{FILES:,} files; the agent edits one, adds one, deletes one.\n")
-    contest = Contest(bench)
-    ours = {"cold": [contest.paddock("monty")], "one trial alone": [], WARM: []}
-    usual = []
-    contest.usual()  # its own warm-up
-    for _ in range(min(bench.rounds, MOST_ROUNDS)):
-        usual.append(sum(contest.usual().values()))
-        ours["one trial alone"].append(contest.paddock("monty"))
-        ours[WARM].append(contest.paddock("monty", EPOCHS))
-    ratios = {way: median(usual) / median(samples) for way, samples in ours.items()}
-    print_table(
-        ["", "median ms", "p95 ms", "samples", "times faster"],
-        row(USUAL, usual),
-        *(row(f"monty, {way}", ours[way], f"{ratios[way]:.1f}") for way in ours),
-    )
-    ratio = ratios[WARM]
+    work = Workload(bench)
+    print(f"A run has {EPOCHS} trials, one at a time.")
+    usual = Pipeline(work)
+    ours = Paddock(work, "monty", sandbox={"backend": "monty"}, agent={"run": work.agent_in_python})
+    ours.epochs = EPOCHS
+    results = take_turns(bench.rounds, {usual: {ALONE: 10}, ours: {COLD: 1, ALONE: 10, SHARE: 10}})
+    results.print([ours])
+    ratio = results.ratio(usual, ours, SHARE)
     bench.target(f"monty, warm, {TARGET} times faster", f"{ratio:.1f}", ratio >= TARGET)

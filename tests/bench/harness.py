@@ -1,5 +1,6 @@
 """What benchmarks share: running programs, timing them, and printing results."""
 
+import contextlib
 import json
 import math
 import os
@@ -15,6 +16,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BACKENDS = ("docker", "local")
 MIB = 1024 * 1024
+DEFAULT_ROUNDS = 20
 
 # The user's settings must neither slow git down nor change its patches.
 PLAIN_GIT = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
@@ -91,14 +93,16 @@ class Bench:
     image: str
     folder: Path  # empty, and removed afterwards
     rounds: int
+    peers: bool = True  # whether Inspect and Harbor take part
     missed: list[str] = field(default_factory=list)
+    cleanup: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)  # run at its end
 
     @property
     def cache(self) -> Path:
         return self.folder / "cache"
 
-    def write_task(self, backend: str, **keys) -> Path:
-        path = self.folder / f"{backend}.yaml"
+    def write_task(self, backend: str, name="", /, **keys) -> Path:
+        path = self.folder / f"{name or backend}.yaml"
         path.write_text(json.dumps(({"image": self.image} if backend == "docker" else {}) | keys))
         return path
 
@@ -113,8 +117,12 @@ class Bench:
         with log.open("wb") as output:
             started = time.perf_counter()
             with subprocess.Popen(argv, env=env, stdout=output, stderr=output) as process:
-                if watch is not None:
-                    watch(process)
+                try:
+                    if watch is not None:
+                        watch(process)
+                except BaseException:
+                    process.terminate()
+                    raise
             ms = elapsed_ms(started)
         if process.returncode != 0:
             raise BenchError(f"paddock exited {process.returncode}:\n{log.read_text()}")

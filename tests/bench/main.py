@@ -9,8 +9,11 @@ from pathlib import Path
 
 import bench_copy
 import bench_dataset
+import bench_exec
 import bench_gateway
 import bench_kubernetes
+import bench_large
+import bench_live
 import bench_long
 import bench_monty
 import bench_property
@@ -19,12 +22,15 @@ import bench_server
 import bench_trial
 import bench_viewer
 import images
-from harness import ROOT, Bench, BenchError, describe_machine
+from harness import DEFAULT_ROUNDS, ROOT, Bench, BenchError, describe_machine
 from leftovers import remove_cache, remove_tree
 
 # Each takes a Bench, prints what it measured, and calls bench.target for each promise.
 BENCHMARKS = {
     "trial": bench_trial.run,
+    "exec": bench_exec.run,
+    "large": bench_large.run,
+    "live": bench_live.run,
     "monty": bench_monty.run,
     "kubernetes": bench_kubernetes.run,
     "copy": bench_copy.run,
@@ -42,7 +48,10 @@ ONLY_BY_NAME = {"react"}  # it downloads a model
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="./dev bench")
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
-    parser.add_argument("--rounds", type=int, default=20, help="samples of each time (20)")
+    parser.add_argument(
+        "--rounds", type=int, default=DEFAULT_ROUNDS, help="scales the samples taken (%(default)s)"
+    )
+    parser.add_argument("--no-peers", action="store_true", help="leave Inspect and Harbor out")
     arguments = parser.parse_args()
     for name in arguments.names:
         if name not in BENCHMARKS:
@@ -52,14 +61,23 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def run_one(name: str, program: Path, image: str, rounds: int) -> list[str]:
+def build_image() -> str:
+    """The tests' image, with the bash that Harbor needs and a faster tar than busybox's."""
+    root = images.busybox_root()
+    root.program("/bin/bash", images.find("bash"))
+    root.program("/usr/bin/tar", images.find("tar"))
+    return images.load("paddock-test-bench", root.pack(), images.PATH)
+
+
+def run_one(name: str, program: Path, image: str, arguments: argparse.Namespace) -> list[str]:
     """Returns the targets that it missed."""
     # Beneath build/, since the temporary folder may be in memory.
     folder = Path(tempfile.mkdtemp(prefix=f"bench-{name}-", dir=ROOT / "build"))
-    bench = Bench(program, image, folder, rounds)
+    bench = Bench(program, image, folder, arguments.rounds, peers=not arguments.no_peers)
     print(f"\n== {name} ==", flush=True)
     try:
-        BENCHMARKS[name](bench)
+        with bench.cleanup:
+            BENCHMARKS[name](bench)
     finally:
         remove_cache(bench.cache)
         remove_tree(folder)
@@ -72,13 +90,13 @@ def main() -> int:
     missed = []
     try:
         print(describe_machine())
-        image = images.build().image
+        image = build_image()
         for name in arguments.names or [n for n in BENCHMARKS if n not in ONLY_BY_NAME]:
-            missed += run_one(name, program, image, arguments.rounds)
+            missed += run_one(name, program, image, arguments)
     except (BenchError, OSError, subprocess.CalledProcessError) as error:
         print(f"bench: {error}", file=sys.stderr)
         return 1
-    print(f"\nMissed: {'; '.join(missed)}" if missed else "\nEvery target is met.")
+    print(f"\nMissed: {'; '.join(missed)}" if missed else "\nNo target is missed.")
     return 1 if missed else 0
 
 

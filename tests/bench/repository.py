@@ -1,31 +1,43 @@
 """A git repository of source-like text. The same seed always gives the same files."""
 
 import random
+import struct
+from bisect import bisect
 from itertools import accumulate
+from operator import itemgetter
 from pathlib import Path
 
 from harness import command
 
 LINE_SHAPES = (
-    "static int {}_{}(struct {} *{})\n{{\n",
-    "    if ({}->{} != NULL && {} < {}) {{\n",
-    "        {} = {}_{}({});\n",
-    "        return {}_{}({}, {});\n    }}\n",
-    "    /* The {} of each {} follows its {} {}. */\n",
-    "    {}->{} += {}[{}];\n}}\n\n",
+    "static int %s_%s(struct %s *%s)\n{\n",
+    "    if (%s->%s != NULL && %s < %s) {\n",
+    "        %s = %s_%s(%s);\n",
+    "        return %s_%s(%s, %s);\n    }\n",
+    "    /* The %s of each %s follows its %s %s. */\n",
+    "    %s->%s += %s[%s];\n}\n\n",
 )
+LONG_LINE_BYTES = 70
+VOCABULARY = 300  # of one file
 SYLLABLES = [consonant + vowel for consonant in "bcdfglmnprstvw" for vowel in "aeiou"]
 
 
-def make_text(rng: random.Random, words: list[str], size: int) -> str:
-    # As in real code, a file has a vocabulary of its own, and uses a few words far more than most.
-    own = rng.sample(words, 300)
-    weights = list(accumulate(1 / rank for rank in range(1, len(own) + 1)))
-    lines, length = [], 0
-    while length < size:
-        lines.append(rng.choice(LINE_SHAPES).format(*rng.choices(own, cum_weights=weights, k=4)))
-        length += len(lines[-1])
-    return "".join(lines)
+def zipf_table() -> list[int]:
+    """2**16 ranks of words. As in real code, a few are used far more than most."""
+    totals = list(accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
+    return [bisect(totals, totals[-1] * n / 2**16) for n in range(2**16)]
+
+
+def make_text(rng: random.Random, words: list[str], ranks: list[int], size: int) -> str:
+    """Each line and word is a draw of its own, but the draws are made in bulk, for speed."""
+    own = rng.sample(words, VOCABULARY)
+    text = ""
+    while len(text) < size:
+        lines = (size - len(text)) // LONG_LINE_BYTES + 1
+        draws = struct.unpack(f"<{4 * lines}H", rng.randbytes(8 * lines))
+        chosen = itemgetter(*itemgetter(*draws)(ranks))(own)
+        text += "".join(rng.choices(LINE_SHAPES, k=lines)) % chosen
+    return text
 
 
 def generate(folder: Path, files: int, total_bytes: int, seed: int) -> list[str]:
@@ -37,13 +49,15 @@ def generate(folder: Path, files: int, total_bytes: int, seed: int) -> list[str]
     names = [
         f"src/{words[i % 12]}/{words[12 + i % 120]}/{words[i % 5000]}{i}.c" for i in range(files)
     ]
+    ranks = zipf_table()
     for name, share in zip(names, shares, strict=True):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(make_text(rng, words, round(share * scale)))
+        (folder / name).write_text(make_text(rng, words, ranks, round(share * scale)))
 
     identity = ("-c", "user.name=bench", "-c", "user.email=bench@localhost")
     command("git", "init", "-q", cwd=folder)
-    command("git", "add", "-A", cwd=folder)
+    # Straight into a pack, so that each file is compressed only once.
+    command("git", "-c", "core.bigFileThreshold=1", "add", "-A", cwd=folder)
     command("git", *identity, "-c", "gc.auto=0", "commit", "-qm", "Start", cwd=folder)
     command("git", "repack", "-adq", "--window=0", cwd=folder)
     return names
