@@ -21,9 +21,15 @@ pd_status pd_impose(pd_sandbox *sandbox, const char *root, pd_entry_source tree,
     return pd_sandbox_unpack(sandbox, root, tree, NULL, PD_REQUEST_DISPLACE, err);
 }
 
+typedef struct holding {
+    pd_held_files *files;
+    uint64_t bytes;
+} holding;
+
 static pd_status hold(void *context, const pd_entry *entry, pd_source content, pd_error *err)
 {
-    pd_held_file *file = pd_held_files_find(context, entry->path);
+    holding *h = context;
+    pd_held_file *file = pd_held_files_find(h->files, entry->path);
     if (file == NULL || S_ISDIR(entry->mode)) {
         return PD_OK;
     }
@@ -36,13 +42,15 @@ static pd_status hold(void *context, const pd_entry *entry, pd_source content, p
                                S_ISLNK(entry->mode) ? target.length : entry->size, err) != PD_OK) {
         return pd_error_wrap(err, "%s", entry->path);
     }
-    return PD_OK;
+    h->bytes += file->content.length;
+    return pd_held_bytes_check(h->bytes, err);
 }
 
 pd_status pd_held_files_fetch(pd_held_files *files, const pd_strings *paths, pd_sandbox *sandbox,
                               pd_error *err)
 {
-    return pd_sandbox_fetch(sandbox, "", paths, (pd_entry_sink){hold, files}, err);
+    holding h = {files, pd_held_files_bytes(files)};
+    return pd_sandbox_fetch(sandbox, "", paths, (pd_entry_sink){hold, &h}, err);
 }
 
 typedef struct patched {
@@ -66,6 +74,7 @@ static pd_status feed_patched(void *context, pd_entry_sink sink, pd_error *err)
 pd_status pd_impose_patch(const pd_patchfile *patch, pd_held_files *files, pd_sandbox *sandbox,
                           pd_error *err)
 {
+    files->wait = pd_host_wait(sandbox->host);
     PD_TRY(pd_patchfile_apply(patch, files, err));
     PD_AUTO(pd_strings) deleted = {0};
     for (size_t i = 0; i < patch->touched.count; i++) {

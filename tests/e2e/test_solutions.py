@@ -211,6 +211,15 @@ def test_a_patch_that_cannot_be_applied_is_an_error_that_says_where_and_why(solv
         assert trials[name].result["score"] is None
 
 
+@pytest.mark.heavy
+def test_the_files_that_a_patch_reads_are_bounded_together(paddock, bubblewrap):
+    copies = "".join(f"diff --git a/{n} b/{n}2\ncopy from {n}\ncopy to {n}2\n" for n in "abc")
+    keys = {"start": ["truncate -s 171M a b c"], "solution": {"patch": {"text": copies}}}
+    paddock("run", write_task(paddock.cwd, keys), "--agent", "oracle", "--out", "out", expect=None)
+    message = refusal(read_trial(paddock.cwd / "out"))
+    assert "solution.patch: the patch's files take more than 512MiB in all" in message
+
+
 def test_the_oracle_does_what_the_solution_says_and_never_passes_without_it(paddock, backend):
     write_files(paddock.cwd, {"repo/answer": "41\n", "repo/kept": "", "gold/answer": "42\n"})
     patch = "--- a/answer\n+++ b/answer\n@@ -1 +1 @@\n-41\n+42\n"

@@ -215,6 +215,57 @@ static void damaged_patches_are_refused_or_applied(void **state)
     assert_in_range(applied, 1, 5 * length);
 }
 
+/* To a file "f" of `bytes` newlines. */
+static pd_status apply_to_newlines(const char *text, size_t bytes, pd_wait wait, pd_error *err)
+{
+    PD_AUTO(pd_patchfile) *patch = NULL;
+    PD_AUTO(pd_held_files) files = {.wait = wait};
+    PD_TRY(pd_patchfile_parse("p", test_span(text), &patch, err));
+    pd_patchfile_needs(patch, &files);
+    PD_AUTO(char) *content = memset(pd_alloc(bytes), '\n', bytes);
+    pd_held_file *file = pd_held_files_find(&files, "f");
+    file->mode = S_IFREG | 0644;
+    PD_TRY(pd_buffer_add(&file->content, content, bytes, err));
+    return pd_patchfile_apply(patch, &files, err);
+}
+
+static void a_short_patch_cannot_fill_the_memory(void **state)
+{
+    (void)state;
+    pd_error err;
+    PD_AUTO(char) *copies = test_sh_output("for i in $(seq 99); do printf 'diff --git a/f "
+                                           "b/%s\\ncopy from f\\ncopy to %s\\n' $i $i; done");
+    assert_ok(apply_to_newlines(copies, PD_KIB, (pd_wait){0}, &err));
+    assert_fails(apply_to_newlines(copies, 30 * PD_MIB, (pd_wait){0}, &err), PD_ERR_LIMIT,
+                 "512MiB in all");
+
+    static const char one_line[] = "--- a/f\n+++ b/f\n@@ -1,2 +1,2 @@\n-\n+x\n \n";
+    assert_ok(apply_to_newlines(one_line, PD_KIB, (pd_wait){0}, &err));
+    assert_fails(apply_to_newlines(one_line, 10 * PD_MIB, (pd_wait){0}, &err), PD_ERR_LIMIT,
+                 "10000000 lines");
+
+    PD_AUTO(char) *deep =
+        test_sh_output("d=$(yes d/ | head -n 16000 | tr -d '\\n'); for i in 1 2 3; do\n"
+                       "printf -- '--- /dev/null\\n+++ b/%s\\n@@ -0,0 +1 @@\\n+x\\n' $d$i; done");
+    assert_fails(apply_to_newlines(deep, 1, (pd_wait){0}, &err), PD_ERR_LIMIT, "512MiB in all");
+}
+
+static void a_patch_cannot_hold_its_thread(void **state)
+{
+    (void)state;
+    pd_error err;
+    PD_AUTO(char) *spaces = pd_format("diff --git a/f%*sb/f\n", 1000000, "");
+    assert_fails(apply_to_newlines(spaces, 1, (pd_wait){0}, &err), PD_ERR_INVALID,
+                 "longer than any path");
+
+    /* At each of a million places, all of it matches but its last line. */
+    PD_AUTO(char) *nearly =
+        test_sh_output("printf -- '--- a/f\\n+++ b/f\\n@@ -9,10002 +9,10001 @@\\n-\\n'\n"
+                       "yes ' ' | head -n 10000; echo ' x'");
+    pd_wait brief = pd_wait_within((pd_wait){0}, 300);
+    assert_fails(apply_to_newlines(nearly, PD_MIB, brief, &err), PD_ERR_TIMEOUT, "");
+}
+
 static char *hash_of_hidden_files(const char *script)
 {
     test_sh(script);
@@ -263,6 +314,8 @@ int main(void)
         cmocka_unit_test(reports_with_entities_or_no_end_are_refused),
         cmocka_unit_test(rewards_are_numbers_or_maps_of_them),
         test_in_folder(damaged_patches_are_refused_or_applied),
+        test_in_folder(a_short_patch_cannot_fill_the_memory),
+        test_in_folder(a_patch_cannot_hold_its_thread),
         test_in_folder(the_hash_of_hidden_files_follows_their_content_alone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -19,6 +19,23 @@ pd_held_file *pd_held_files_find(const pd_held_files *files, const char *path)
     return found ? &files->items[at] : NULL;
 }
 
+pd_status pd_held_bytes_check(uint64_t bytes, pd_error *err)
+{
+    return bytes <= PD_PATCHFILE_HELD_BYTES
+               ? PD_OK
+               : pd_error_set(err, PD_ERR_LIMIT, "the patch's files take more than %zuMiB in all",
+                              PD_PATCHFILE_HELD_BYTES / PD_MIB);
+}
+
+uint64_t pd_held_files_bytes(const pd_held_files *files)
+{
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < files->paths.count; i++) {
+        bytes += files->items[i].content.length;
+    }
+    return bytes;
+}
+
 static void add_with_parents(pd_strings *paths, const char *path)
 {
     for (const char *end = path; end != NULL && *end != '\0';) {
@@ -53,12 +70,14 @@ typedef struct application {
     pd_held_files *files;
     history *histories; /* one for each of the files */
     bool anchored;
-    size_t line; /* for a message */
+    uint64_t held_bytes; /* by the files and their histories */
+    size_t line;         /* for a message */
 } application;
 
 static void end_commit(application *a)
 {
     for (size_t i = 0; i < a->files->paths.count; i++) {
+        a->held_bytes -= a->histories[i].before.content.length;
         pd_buffer_cleanup(&a->histories[i].before.content);
         a->histories[i] = (history){0};
     }
@@ -79,7 +98,9 @@ static history *history_of(const application *a, const pd_held_file *file)
 static void set_file(application *a, pd_held_file *file, uint32_t mode, pd_buffer *content)
 {
     history *past = history_of(a, file);
+    a->held_bytes += content->length;
     if (past->changed) {
+        a->held_bytes -= file->content.length;
         pd_buffer_cleanup(&file->content);
     } else {
         *past = (history){*file, true};
@@ -153,13 +174,15 @@ static pd_status put_result(application *a, const pd_file_patch *file, uint32_t 
 
 static pd_status apply_file(application *a, const pd_file_patch *file, pd_error *err)
 {
+    PD_TRY(pd_wait_check(a->files->wait, err));
     const pd_held_file *source = source_of(a, file);
     PD_TRY(check_source(file, source, err));
     pd_span old = {pd_buffer_text(&source->content), source->content.length};
     PD_AUTO(pd_buffer) content = {.max_bytes = PD_PATCHFILE_MAX_BYTES};
     PD_TRY(file->binary != PD_BINARY_NONE
                ? pd_patch_apply_binary(file, old, &content, err)
-               : pd_patch_apply_hunks(file, a->anchored, old, &content, &a->line, err));
+               : pd_patch_apply_hunks(file, a->anchored, old, a->files->wait, &content, &a->line,
+                                      err));
     uint32_t kept_mode = source->mode != 0 ? source->mode : PD_MODE_FILE;
     PD_TRY(put_result(a, file, file->new_mode != 0 ? file->new_mode : kept_mode, &content, err));
 
@@ -169,7 +192,7 @@ static pd_status apply_file(application *a, const pd_file_patch *file, pd_error 
     if (left == source) {
         set_file(a, left, 0, &(pd_buffer){0});
     }
-    return PD_OK;
+    return pd_held_bytes_check(a->held_bytes, err);
 }
 
 /* A hunk with no context, away from the first line, comes from -U0. */
@@ -201,7 +224,7 @@ static pd_status check_parents(const pd_held_files *files, const char *path, pd_
 pd_status pd_patchfile_apply(const pd_patchfile *patch, pd_held_files *files, pd_error *err)
 {
     PD_AUTO(application) a = {patch, files, pd_alloc(files->paths.count * sizeof(history)),
-                              was_made_with_context(patch)};
+                              was_made_with_context(patch), pd_held_files_bytes(files)};
     for (size_t i = 0; i < patch->count; i++) {
         const pd_file_patch *file = &patch->items[i];
         if (i > 0 && file->commit != patch->items[i - 1].commit) {

@@ -4,6 +4,12 @@
 
 #include "runner/grade/patchfile/parts.h"
 
+enum {
+    /* Of a file and of both sides of its hunks. A line of one byte takes 24 here. */
+    MAX_LINES = 10000000,
+    PLACES_BETWEEN_CHECKS = 256,
+};
+
 typedef struct text_line {
     pd_span bytes; /* with its newline, if it has one */
     bool patched;  /* an earlier hunk wrote it, so no later one may match it */
@@ -19,15 +25,19 @@ static void text_lines_cleanup(text_lines *lines)
     free(lines->items);
 }
 
-/* With room for `spare` more. */
-static text_lines split_text(pd_span text, size_t spare)
+static size_t count_lines(pd_span text)
 {
-    size_t count = 0;
-    pd_span line;
-    for (pd_span rest = text; pd_span_split(&rest, '\n', &line);) {
-        count++;
+    size_t count = text.length > 0 && text.data[text.length - 1] != '\n';
+    for (size_t i = 0; i < text.length; i++) {
+        count += text.data[i] == '\n';
     }
-    text_lines lines = {pd_alloc((count + spare) * sizeof(text_line))};
+    return count;
+}
+
+static text_lines split_text(pd_span text, size_t capacity)
+{
+    pd_span line;
+    text_lines lines = {pd_alloc(capacity * sizeof(text_line))};
     for (size_t left = text.length; pd_span_split(&text, '\n', &line); left = text.length) {
         lines.items[lines.count++].bytes = (pd_span){line.data, left - text.length};
     }
@@ -64,9 +74,10 @@ static bool matches_at(const text_lines *text, size_t at, const text_lines *old)
     return true;
 }
 
-/* The match nearest to where the hunk says that it is; the later one of two that are as near. */
+/* The match nearest to where the hunk says that it is; the later one of two that are as near. It
+ * gives up when `wait` ends. */
 static bool find(const text_lines *text, const pd_hunk *hunk, const text_lines *old, bool anchored,
-                 size_t *out)
+                 pd_wait wait, size_t *out)
 {
     if (old->count > text->count) {
         return false;
@@ -81,6 +92,10 @@ static bool find(const text_lines *text, const pd_hunk *hunk, const text_lines *
     /* A range of no lines is numbered by the line before it. */
     size_t stated = PD_MIN(hunk->new_start - (hunk->new_start > 0 && hunk->new_count > 0), last);
     for (size_t away = 0; away <= PD_MAX(stated, last - stated); away++) {
+        pd_error ended;
+        if (away % PLACES_BETWEEN_CHECKS == 0 && pd_wait_check(wait, &ended) != PD_OK) {
+            return false;
+        }
         *out = stated + away;
         if (*out <= last && matches_at(text, *out, old)) {
             return true;
@@ -99,12 +114,14 @@ static bool starts_with_crlf_line(const text_lines *lines)
     return first.length > 1 && first.data[first.length - 2] == '\r';
 }
 
-static pd_status apply_hunk(text_lines *text, const pd_hunk *hunk, bool anchored, pd_error *err)
+static pd_status apply_hunk(text_lines *text, const pd_hunk *hunk, bool anchored, pd_wait wait,
+                            pd_error *err)
 {
     PD_AUTO(text_lines) old = side_of(hunk, '-');
     PD_AUTO(text_lines) new = side_of(hunk, '+');
     size_t at = 0;
-    if (!find(text, hunk, &old, anchored, &at)) {
+    if (!find(text, hunk, &old, anchored, wait, &at)) {
+        PD_TRY(pd_wait_check(wait, err));
         bool ends_differ =
             old.count > 0 && starts_with_crlf_line(text) != starts_with_crlf_line(&old);
         return pd_error_set(
@@ -119,16 +136,23 @@ static pd_status apply_hunk(text_lines *text, const pd_hunk *hunk, bool anchored
     return PD_OK;
 }
 
-pd_status pd_patch_apply_hunks(const pd_file_patch *file, bool anchored, pd_span old,
+pd_status pd_patch_apply_hunks(const pd_file_patch *file, bool anchored, pd_span old, pd_wait wait,
                                pd_buffer *out, size_t *line, pd_error *err)
 {
-    size_t added = 0;
-    for (size_t i = 0; i < file->hunk_count; i++) {
-        added += file->hunks[i].new_count;
+    if (file->hunk_count == 0) {
+        return pd_buffer_add(out, old.data, old.length, err);
     }
-    PD_AUTO(text_lines) text = split_text(old, added);
+    size_t lines = count_lines(old);
     for (size_t i = 0; i < file->hunk_count; i++) {
-        if (apply_hunk(&text, &file->hunks[i], anchored, err) != PD_OK) {
+        lines += file->hunks[i].old_count + file->hunks[i].new_count;
+    }
+    if (lines > MAX_LINES) {
+        return pd_error_set(err, PD_ERR_LIMIT, "it and its hunks have more than %d lines",
+                            MAX_LINES);
+    }
+    PD_AUTO(text_lines) text = split_text(old, lines);
+    for (size_t i = 0; i < file->hunk_count; i++) {
+        if (apply_hunk(&text, &file->hunks[i], anchored, wait, err) != PD_OK) {
             *line = file->hunks[i].line;
             return pd_error_wrap(err, "hunk %zu does not apply", i + 1);
         }

@@ -4,6 +4,9 @@
 #include "base/path.h"
 #include "runner/grade/patchfile/parts.h"
 
+/* Two of the longest paths, with every byte escaped. Telling them apart takes quadratic time. */
+#define NAMES_MAX_BYTES (33 * PD_KIB)
+
 void pd_patchfile_free(pd_patchfile *patch)
 {
     if (patch == NULL) {
@@ -187,8 +190,29 @@ static pd_status pass_line(pd_patch_cursor *at, size_t *commit, pd_error *err)
     return PD_OK;
 }
 
+/* pd_patchfile_needs holds a path, and each folder above it. */
+static uint64_t weight_of_path(const char *path)
+{
+    enum {
+        ENTRY_BYTES = 128
+    };
+    uint64_t weight = 0;
+    for (const char *end = path; end != NULL && *end != '\0';) {
+        end = strchrnul(end + 1, '/');
+        weight += ENTRY_BYTES + (size_t)(end - path);
+    }
+    return weight;
+}
+
+static uint64_t weight_of(const pd_file_patch *file)
+{
+    return sizeof *file + file->hunk_count * sizeof *file->hunks + file->data.length +
+           weight_of_path(file->old_path) + weight_of_path(file->new_path);
+}
+
 static pd_status read_files(pd_patchfile *patch, pd_patch_cursor *at, pd_error *err)
 {
+    uint64_t weight = 0;
     for (size_t commit = 0; at->rest.length > 0;) {
         size_t line = at->line + 1;
         pd_span names[2] = {0};
@@ -197,12 +221,18 @@ static pd_status read_files(pd_patchfile *patch, pd_patch_cursor *at, pd_error *
             PD_TRY(pass_line(at, &commit, err));
             continue;
         }
+        if (PD_MAX(names[0].length, names[1].length) > NAMES_MAX_BYTES) {
+            return pd_error_set(err, PD_ERR_INVALID,
+                                "this header is longer than any path makes it");
+        }
         patch->items = pd_grow(patch->items, patch->count, sizeof *patch->items);
         pd_file_patch *file = &patch->items[patch->count++];
         *file = (pd_file_patch){.line = line, .commit = commit};
         PD_TRY(is_git ? pd_patch_read_git_header(at, names[0], file, err)
                       : pd_patch_read_plain_header(names[0], names[1], file, err));
         PD_TRY(read_content(at, file, err));
+        weight += weight_of(file);
+        PD_TRY(pd_held_bytes_check(weight, err));
     }
     return PD_OK;
 }

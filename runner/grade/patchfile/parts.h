@@ -71,7 +71,7 @@ pd_status pd_patch_read_binary(pd_patch_cursor *at, pd_file_patch *file, pd_erro
  * end of the file. On failure *line is that of the hunk. */
 pd_status pd_patch_apply_binary(const pd_file_patch *file, pd_span old, pd_buffer *out,
                                 pd_error *err);
-pd_status pd_patch_apply_hunks(const pd_file_patch *file, bool anchored, pd_span old,
+pd_status pd_patch_apply_hunks(const pd_file_patch *file, bool anchored, pd_span old, pd_wait wait,
                                pd_buffer *out, size_t *line, pd_error *err);
 
 #endif

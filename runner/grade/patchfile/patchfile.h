@@ -6,9 +6,14 @@
 
 #include "base/buffer.h"
 #include "base/strings.h"
+#include "base/wait.h"
 
 /* Of a patch, and of each file that it reads or makes. */
 #define PD_PATCHFILE_MAX_BYTES (256 * PD_MIB)
+
+/* A short patch can stand for much: it may copy a file many times, or hold deflated zeros. So this
+ * bounds what a patch unfolds into, and also its files, old and new together. */
+#define PD_PATCHFILE_HELD_BYTES (2 * PD_PATCHFILE_MAX_BYTES)
 
 /* Once it is parsed, threads may share it. */
 typedef struct pd_patchfile {
@@ -34,15 +39,21 @@ typedef struct pd_held_file {
 typedef struct pd_held_files {
     pd_strings paths; /* sorted */
     pd_held_file *items;
+    pd_wait wait; /* for applying a patch: a long hunk can take hours to place in a long file */
 } pd_held_files;
 
 void pd_held_files_cleanup(pd_held_files *files);
 pd_held_file *pd_held_files_find(const pd_held_files *files, const char *path); /* or NULL */
 
+/* Fails with PD_ERR_LIMIT if they pass PD_PATCHFILE_HELD_BYTES. */
+pd_status pd_held_bytes_check(uint64_t bytes, pd_error *err);
+uint64_t pd_held_files_bytes(const pd_held_files *files);
+
 /* Every path that decides how the patch applies, each absent until the caller fills it in. */
 void pd_patchfile_needs(const pd_patchfile *patch, pd_held_files *out);
 
-/* Fails with PD_ERR_INVALID, naming the file and the hunk; `files` is then of no more use. */
+/* Fails with PD_ERR_INVALID or PD_ERR_LIMIT, naming the file and the hunk, or as the wait does;
+ * `files` is then of no more use. */
 pd_status pd_patchfile_apply(const pd_patchfile *patch, pd_held_files *files, pd_error *err);
 
 #endif
