@@ -13,6 +13,12 @@ void pd_route_cleanup(pd_route *route)
     free(PD_TAKE(route->end));
 }
 
+char *pd_route_absolute(const pd_sandbox *sandbox, const char *path)
+{
+    PD_AUTO(char) *joined = pd_path_join(sandbox->workdir, path);
+    return pd_path_normalize(joined);
+}
+
 pd_status pd_route_find(pd_sandbox *sandbox, const char *path, pd_route *out, pd_error *err)
 {
     out->reached = pd_strdup("/");

@@ -15,6 +15,10 @@ typedef struct pd_route {
 
 void pd_route_cleanup(pd_route *route);
 
+/* A task's path, which may start at the work directory, as pd_route_find takes it. The caller frees
+ * it. */
+char *pd_route_absolute(const pd_sandbox *sandbox, const char *path);
+
 /* `path` is absolute and normal. */
 pd_status pd_route_find(pd_sandbox *sandbox, const char *path, pd_route *out, pd_error *err);
 

@@ -1,7 +1,7 @@
 #include "runner/grade/solution.h"
 
-#include "base/path.h"
 #include "runner/grade/impose.h"
+#include "runner/grade/route.h"
 
 static pd_status apply_patch(const pd_patchfile *patch, pd_sandbox *sandbox, pd_error *err)
 {
@@ -53,8 +53,7 @@ pd_status pd_solution_lay_files(const pd_kit *kit, pd_sandbox *sandbox, pd_error
     const pd_task_copies *copies = &kit->task->solution.files;
     for (size_t i = 0; i < copies->count; i++) {
         const pd_task_copy *copy = &copies->items[i];
-        PD_AUTO(char) *joined = pd_path_join(sandbox->workdir, copy->to);
-        PD_AUTO(char) *path = pd_path_normalize(joined);
+        PD_AUTO(char) *path = pd_route_absolute(sandbox, copy->to);
         if (pd_parcel_put(&kit->solution_files[i], sandbox, path, copy->owner, err) != PD_OK) {
             return pd_error_wrap(err, "solution.files, to %s", copy->to);
         }

@@ -23,16 +23,10 @@ void pd_survey_free(pd_survey *survey)
     free(survey);
 }
 
-static char *absolute(const pd_sandbox *sandbox, const char *path)
-{
-    PD_AUTO(char) *joined = pd_path_join(sandbox->workdir, path);
-    return pd_path_normalize(joined);
-}
-
 static pd_status find_destination(const pd_parcel *parcel, const char *to, pd_sandbox *sandbox,
                                   pd_route *out, pd_error *err)
 {
-    PD_AUTO(char) *path = absolute(sandbox, to);
+    PD_AUTO(char) *path = pd_route_absolute(sandbox, to);
     if (!parcel->is_file) {
         return pd_route_find(sandbox, path, out, err);
     }
@@ -49,7 +43,7 @@ static pd_status find_destination(const pd_parcel *parcel, const char *to, pd_sa
 static pd_status find_result(pd_survey *survey, const char *written, pd_sandbox *sandbox,
                              pd_error *err)
 {
-    PD_AUTO(char) *path = absolute(sandbox, written);
+    PD_AUTO(char) *path = pd_route_absolute(sandbox, written);
     PD_AUTO(char) *parent = pd_path_parent(path);
     if (pd_path_beneath(path, sandbox->workdir) != NULL) {
         pd_error_set(err, PD_ERR_INVALID, "%s holds the work directory", path);
@@ -105,7 +99,7 @@ pd_status pd_survey_take(const pd_kit *kit, pd_sandbox *sandbox, const pd_basis 
 /* Where item `index` of test.files lands. */
 static char *destination(const pd_survey *survey, size_t index, const pd_sandbox *sandbox)
 {
-    PD_AUTO(char) *path = absolute(sandbox, survey->kit->task->test.files.items[index].to);
+    PD_AUTO(char) *path = pd_route_absolute(sandbox, survey->kit->task->test.files.items[index].to);
     const char *folder = survey->files[index].end;
     return survey->kit->files[index].is_file ? pd_path_join(folder, pd_path_name(path))
                                              : pd_strdup(folder);
