@@ -12,19 +12,6 @@ enum {
     LOOK_FOR_CANCEL_MS = 50
 };
 
-struct pd_purse {
-    pd_store *store;
-    pd_budget budget;
-
-    pthread_mutex_t lock; /* of the rest, and of its accounts; never held while the store writes */
-    pthread_cond_t changed;
-    double spent_usd;
-    double held_usd;
-    size_t holds;
-    pd_tab *tab;      /* or NULL. It never changes */
-    char *over_quota; /* why, once it is */
-};
-
 struct pd_account {
     pd_account_spec spec;
     pd_cancel *alarm;
@@ -42,82 +29,6 @@ struct pd_account {
     int64_t waited_ms; /* up to `counted_at_ms` */
     int64_t counted_at_ms;
 };
-
-static pd_status add_usd(void *usd, const pd_spending_row *row, pd_error *err)
-{
-    (void)err;
-    *(double *)usd += row->spent.usd;
-    return PD_OK;
-}
-
-pd_status pd_purse_open(pd_store *store, pd_budget budget, pd_purse **out, pd_error *err)
-{
-    double spent_usd = 0;
-    if (store != NULL) {
-        PD_TRY(pd_store_forfeit_holds(store, err));
-        PD_TRY(pd_store_each_spending(store, &(pd_trial_query){0}, add_usd, &spent_usd, err));
-    }
-    *out = pd_alloc(sizeof **out);
-    **out =
-        (pd_purse){store, budget, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, spent_usd};
-    return PD_OK;
-}
-
-void pd_purse_free(pd_purse *purse)
-{
-    if (purse != NULL) {
-        pthread_cond_destroy(&purse->changed);
-        pthread_mutex_destroy(&purse->lock);
-        free(purse->over_quota);
-        free(purse);
-    }
-}
-
-bool pd_purse_is_spent(pd_purse *purse)
-{
-    pthread_mutex_lock(&purse->lock);
-    double spent_usd = purse->spent_usd;
-    pthread_mutex_unlock(&purse->lock);
-    return pd_usd_reaches(spent_usd, purse->budget.usd);
-}
-
-void pd_purse_draw_on(pd_purse *purse, pd_tab *tab)
-{
-    purse->tab = tab;
-}
-
-/* Under the lock. */
-static const char *check_quota(pd_purse *purse, const pd_model *model)
-{
-    pd_error why;
-    if (purse->tab != NULL && purse->over_quota == NULL &&
-        pd_tab_check(purse->tab, model, &why) != PD_OK) {
-        purse->over_quota = pd_strdup(why.message);
-    }
-    return purse->over_quota;
-}
-
-/* A quota that cannot be read is not taken on trust. */
-static void refresh_quota(pd_purse *purse)
-{
-    pd_error err;
-    if (purse->tab != NULL && pd_tab_refresh(purse->tab, &err) != PD_OK) {
-        pthread_mutex_lock(&purse->lock);
-        if (purse->over_quota == NULL) {
-            purse->over_quota = pd_strdup("the server cannot read the tenant's quota");
-        }
-        pthread_mutex_unlock(&purse->lock);
-    }
-}
-
-const char *pd_purse_over_quota(pd_purse *purse, const pd_model *model)
-{
-    refresh_quota(purse);
-    pthread_mutex_lock(&purse->lock);
-    const char *why = check_quota(purse, model);
-    pthread_mutex_unlock(&purse->lock);
-    return why;
-}
 
 pd_status pd_account_open(const pd_account_spec *spec, pd_account **out, pd_error *err)
 {
@@ -349,7 +260,7 @@ static void stop_if_spent(pd_account *account)
                       pd_dollars_of(purse->spent_usd).text, pd_dollars_of(purse->budget.usd).text);
     } else {
         stop = PD_STOP_RUN_BUDGET;
-        why = pd_strdup(check_quota(purse, account->spec.model));
+        why = pd_strdup(pd_purse_check_quota(purse, account->spec.model));
     }
     if (why != NULL) {
         stop_locked(account, stop, why);
@@ -364,11 +275,6 @@ static bool trial_may_run_out(const pd_account *account)
     return uses_up_tokens(&most, budget) || pd_usd_reaches(most.usd, budget->trial_usd);
 }
 
-static bool run_may_run_out(const pd_purse *purse)
-{
-    return pd_usd_reaches(purse->spent_usd + purse->held_usd, purse->budget.usd);
-}
-
 /* If it need not, and the account has not stopped, the call now has its hold on the tenant's quota:
  * other runs share that, so to look and to take must be one step. */
 static bool must_wait(pd_account *account, const pd_hold *hold)
@@ -376,16 +282,14 @@ static bool must_wait(pd_account *account, const pd_hold *hold)
     const pd_purse *purse = account->spec.purse;
     stop_if_spent(account);
     return account->stop == PD_STOP_NONE &&
-           (trial_may_run_out(account) || run_may_run_out(purse) ||
+           (trial_may_run_out(account) || pd_purse_may_run_out(purse) ||
             (purse->tab != NULL && !pd_tab_try_hold(purse->tab, account->spec.model, &hold->most)));
 }
 
 static pd_status check_is_wanted(const pd_hold *hold, pd_wait wait, pd_error *err)
 {
     PD_TRY(pd_wait_check(wait, err));
-    return hold->has_left != NULL && hold->has_left(hold->context)
-               ? pd_error_set(err, PD_ERR_CANCELLED, "the agent has hung up")
-               : PD_OK;
+    return hold->has_left != NULL && hold->has_left(hold->context) ? pd_agent_hung_up(err) : PD_OK;
 }
 
 /* The end of `wait` also ends the agent's calls in flight. What they leave behind them must neither
@@ -399,7 +303,7 @@ static pd_status await_room(pd_account *account, const pd_hold *hold, pd_wait wa
     begin_waiting_locked(account);
     while ((status = check_is_wanted(hold, wait, err)) == PD_OK && must_wait(account, hold)) {
         is_behind_others = is_kept_waiting(account);
-        limit = run_may_run_out(purse) ? "budget.usd" : "the tenant's quota";
+        limit = pd_purse_may_run_out(purse) ? "budget.usd" : "the tenant's quota";
         int64_t until_ms = pd_now_ms() + LOOK_FOR_CANCEL_MS;
         pthread_cond_clockwait(&purse->changed, &purse->lock, CLOCK_MONOTONIC,
                                &(struct timespec){until_ms / 1000, until_ms % 1000 * 1000000});
@@ -429,7 +333,7 @@ static pd_status admit(pd_account *account, const pd_hold *hold, const pd_bill *
 pd_status pd_account_hold(pd_account *account, pd_hold *hold, pd_wait wait, pd_error *err)
 {
     pd_bill most = bill_of_hold(account, hold);
-    refresh_quota(account->spec.purse);
+    pd_purse_refresh_quota(account->spec.purse);
     lock(account);
     pd_status status = admit(account, hold, &most, wait, err);
     unlock(account);

@@ -4,8 +4,8 @@
 #define PD_RUNNER_MODEL_ACCOUNT_H
 
 #include "base/wait.h"
+#include "runner/model/purse.h"
 #include "runner/model/reply.h"
-#include "runner/store/store.h"
 
 typedef struct pd_account pd_account;
 
@@ -24,6 +24,12 @@ typedef struct pd_hold {
     bool (*has_left)(void *context);
     void *context;
 } pd_hold;
+
+/* What a call fails with once its client has left. */
+static inline pd_status pd_agent_hung_up(pd_error *err)
+{
+    return pd_error_set(err, PD_ERR_CANCELLED, "the agent has hung up");
+}
 
 /* Admits a call. While calls in flight might use up a budget, it waits for them. Once the account
  * has stopped, which a spent budget makes it do, this is PD_ERR_LIMIT with a message for the agent.
@@ -48,25 +54,6 @@ void pd_account_stop(pd_account *account, pd_model_stop stop, const char *why);
 pd_model_stop pd_account_stopped(pd_account *account);
 
 /* The rest is for whoever runs the attempt. */
-
-/* What all the accounts of a run draw on. */
-typedef struct pd_purse pd_purse;
-
-/* It begins with what `store` records, and with the calls that a dead runner had in flight. `store`
- * is borrowed; with NULL, nothing is recorded. */
-pd_status pd_purse_open(pd_store *store, pd_budget budget, pd_purse **out, pd_error *err);
-void pd_purse_free(pd_purse *purse);
-PD_DEFINE_AUTO(pd_purse, pd_purse_free)
-
-/* Whether the run's budget is spent, which is for good. */
-bool pd_purse_is_spent(pd_purse *purse);
-
-/* Before any account is opened. From then on its calls are held to a tenant's quota too. */
-struct pd_tab;
-void pd_purse_draw_on(pd_purse *purse, struct pd_tab *tab);
-
-/* Why that quota bars the run's calls, which is for good as well; or NULL. It is the purse's. */
-const char *pd_purse_over_quota(pd_purse *purse, const pd_model *model);
 
 /* All is borrowed, and outlives the account. */
 typedef struct pd_account_spec {

@@ -68,7 +68,7 @@ static pd_status take_room(client *c, size_t bytes, pd_error *err)
         if (taken + bytes > ROOM_BYTES) {
             PD_TRY(pd_sleep(LOOK_FOR_ROOM_MS, c->inbound->wait, err));
             if (has_left(c->inbound)) {
-                return pd_error_set(err, PD_ERR_CANCELLED, "the agent has hung up");
+                return pd_agent_hung_up(err);
             }
         } else if (atomic_compare_exchange_weak(&c->gateway->taken_bytes, &taken, taken + bytes)) {
             c->taken_bytes = bytes;

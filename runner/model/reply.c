@@ -2,11 +2,10 @@
 
 #include <string.h>
 
-#include "base/log.h"
 #include "runner/model/loose.h"
+#include "runner/model/quote.h"
 #include "runner/model/reply/dialect.h"
 #include "runner/model/reply/events.h"
-#include "runner/trial/mask.h"
 
 /* A chunk wraps each token in some 300 bytes. */
 #define STREAM_MAX_BYTES PD_GIB
@@ -37,22 +36,15 @@ void pd_model_reply_cleanup(pd_model_reply *reply)
     *reply = (pd_model_reply){0};
 }
 
-/* The first flaw stands. The quote is masked before it is cut: no mask knows half a secret. */
+/* The first flaw stands. */
 static void note_flaw(pd_reply_reader *reader, const char *what, const char *text)
 {
     if (reader->flaw != NULL) {
         return;
     }
     PD_AUTO(char) *start = pd_strndup(text, strnlen(text, QUOTABLE_BYTES));
-    PD_AUTO(char) *quote = pd_mask_text(start, reader->secrets);
-    size_t length = strnlen(quote, QUOTED_BYTES);
-    PD_AUTO(char) *head = pd_strndup(quote, length);
-    for (char *at = head; (at = strpbrk(at, "\r\n")) != NULL;) {
-        *at = ' ';
-    }
-    PD_AUTO(char) *shown = pd_printable(head);
-    reader->flaw = pd_format("%s%s%s%s", what, quote[0] != '\0' ? ": " : "", shown,
-                             quote[length] != '\0' ? "..." : "");
+    PD_AUTO(char) *quote = pd_quote(start, QUOTED_BYTES, reader->secrets);
+    reader->flaw = pd_format("%s%s%s", what, quote[0] != '\0' ? ": " : "", quote);
 }
 
 static bool is_error(const json_t *error)

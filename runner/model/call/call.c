@@ -59,11 +59,6 @@ static bool has_left(const pd_model_call *call)
     return call->listener.has_left != NULL && call->listener.has_left(call->listener.context);
 }
 
-static pd_status hung_up(pd_error *err)
-{
-    return pd_error_set(err, PD_ERR_CANCELLED, "the agent has hung up");
-}
-
 static pd_status prepare(effort *e, bool wants_usage, pd_error *err)
 {
     const pd_model_call *call = e->call;
@@ -103,7 +98,7 @@ static pd_status give_up(const effort *e, int64_t asked_ms, pd_error *err)
 {
     const pd_model *model = e->call->session->model;
     if (has_left(e->call) && answered(e->call->session) > e->call->number) {
-        return hung_up(err);
+        return pd_agent_hung_up(err);
     }
     pd_error_set(err, PD_ERR_LIMIT, "model \"%s\" gave no answer in %u %s: %s", model->label,
                  e->failures, e->failures == 1 ? "try" : "tries", e->try.why);
@@ -127,7 +122,7 @@ static pd_status pause_for(pd_model_call *call, int64_t delay_ms, pd_error *err)
     for (int64_t left_ms = delay_ms; status == PD_OK && left_ms >= 0;
          left_ms = since_ms + delay_ms - pd_now_ms()) {
         status = pd_sleep(PD_MIN(left_ms + 1, LOOK_FOR_AGENT_MS), call->wait, err);
-        status = status == PD_OK && has_left(call) ? hung_up(err) : status;
+        status = status == PD_OK && has_left(call) ? pd_agent_hung_up(err) : status;
     }
     pd_account_end_waiting(account);
     call->waited_ms += pd_now_ms() - since_ms;
@@ -152,7 +147,7 @@ static pd_status probe(effort *e, pd_call_verdict *out, pd_error *err)
     }
     /* The request gets one more try, in case the server has only just recovered. */
     e->cleared_status = *out == PD_VERDICT_ANSWERED ? e->try.http.status : 0;
-    return *out == PD_VERDICT_ANSWERED && has_left(call) ? hung_up(err) : PD_OK;
+    return *out == PD_VERDICT_ANSWERED && has_left(call) ? pd_agent_hung_up(err) : PD_OK;
 }
 
 static void count_failure(effort *e)
@@ -262,7 +257,7 @@ static pd_status on_ended(effort *e, pd_error *err)
         set_fault(e, NULL);
     }
     PD_TRY(pd_wait_check(call->wait, err));
-    return hung_up(err);
+    return pd_agent_hung_up(err);
 }
 
 static pd_call_verdict weigh(effort *e)

@@ -3,10 +3,10 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/log.h"
 #include "base/units.h"
 #include "runner/model/call/relay.h"
 #include "runner/model/loose.h"
+#include "runner/model/quote.h"
 #include "runner/trial/mask.h"
 
 #define ERROR_MAX_BYTES PD_MIB
@@ -88,7 +88,7 @@ static pd_status to_listener(void *context, const void *data, size_t length, pd_
         t->left_at_ms = pd_now_ms();
     }
     if (t->left_at_ms != 0 && pd_now_ms() - t->left_at_ms > READ_ON_MS) {
-        return pd_error_set(err, PD_ERR_CANCELLED, "the agent has hung up");
+        return pd_agent_hung_up(err);
     }
     return PD_OK;
 }
@@ -143,15 +143,9 @@ static pd_status send_request(transfer *t, pd_error *err)
     return pd_http_send(&session->server, &request, &t->try->http, err);
 }
 
-/* It is masked before it is cut, since no mask knows half a secret. */
 static char *quote(const pd_session *session, const char *text)
 {
-    PD_AUTO(char) *masked = pd_mask_text(text, &session->unquotable);
-    PD_AUTO(char) *head = pd_strndup(masked, strnlen(masked, QUOTED_BYTES));
-    for (char *at = head; (at = strpbrk(at, "\r\n")) != NULL;) {
-        *at = ' ';
-    }
-    return pd_printable(head);
+    return pd_quote(text, QUOTED_BYTES, &session->unquotable);
 }
 
 static char *describe_status(const pd_session *session, const pd_http_reply *http)

@@ -116,20 +116,12 @@ int64_t pd_retry_after_ms(const pd_http_reply *reply)
     return 1000 * PD_MIN(PD_MAX(left_s, 0), (int64_t)YEAR_S);
 }
 
-/* From 0 to `most`. */
-static int64_t chance(int64_t most)
-{
-    char digits[9];
-    pd_random_hex(digits, sizeof digits);
-    return strtoll(digits, NULL, 16) % (most + 1);
-}
-
 int64_t pd_retry_delay_ms(unsigned failures, int64_t asked_ms)
 {
     if (asked_ms >= 0) {
         /* Trials that were told the same moment should not all come back at it. */
-        return PD_MAX(asked_ms, LEAST_DELAY_MS) + chance(PD_MIN(asked_ms / 8, 1000));
+        return PD_MAX(asked_ms, LEAST_DELAY_MS) + pd_random_part(PD_MIN(asked_ms / 8, 1000));
     }
     int64_t most_ms = PD_MIN((int64_t)FIRST_DELAY_MS << PD_MIN(failures - 1, 16), LONGEST_DELAY_MS);
-    return most_ms / 2 + chance(most_ms / 2);
+    return most_ms / 2 + pd_random_part(most_ms / 2);
 }
