@@ -152,7 +152,7 @@ static char *adapt(pd_conversation *c, const char *words)
     return pd_strdup("without cache_control");
 }
 
-const pd_dialect pd_anthropic_dialect = {
+const pd_react_dialect pd_anthropic_dialect = {
     .endpoint = PD_ENDPOINT_MESSAGES,
     .default_max_tokens = 16384,
     .request = request,

@@ -17,7 +17,7 @@ static void add_message(pd_conversation *c, json_t *message)
 pd_conversation *pd_conversation_new(const pd_model *model, uint64_t max_tokens, const char *system,
                                      const json_t *tools, const char *prompt)
 {
-    const pd_dialect *dialect =
+    const pd_react_dialect *dialect =
         model->api == PD_API_ANTHROPIC ? &pd_anthropic_dialect : &pd_openai_dialect;
     pd_conversation *c = pd_alloc(sizeof *c);
     *c = (pd_conversation){

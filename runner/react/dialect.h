@@ -7,7 +7,7 @@
 /* Servers refuse an assistant's message that says nothing. */
 #define PD_EMPTY_REPLY "(no reply)"
 
-typedef struct pd_dialect {
+typedef struct pd_react_dialect {
     pd_endpoint endpoint;
     uint64_t default_max_tokens;
     json_t *(*request)(const pd_conversation *conversation);
@@ -16,13 +16,13 @@ typedef struct pd_dialect {
     /* The messages that carry the turn's results. */
     json_t *(*answer)(const pd_turn *turn);
     char *(*adapt)(pd_conversation *conversation, const char *words);
-} pd_dialect;
+} pd_react_dialect;
 
-extern const pd_dialect pd_openai_dialect;
-extern const pd_dialect pd_anthropic_dialect;
+extern const pd_react_dialect pd_openai_dialect;
+extern const pd_react_dialect pd_anthropic_dialect;
 
 struct pd_conversation {
-    const pd_dialect *dialect;
+    const pd_react_dialect *dialect;
     const pd_model *model;
     json_t *system;
     json_t *tools;

@@ -194,7 +194,7 @@ static char *adapt(pd_conversation *c, const char *words)
     return dropped ? pd_format("without %s", list) : NULL;
 }
 
-const pd_dialect pd_openai_dialect = {
+const pd_react_dialect pd_openai_dialect = {
     .endpoint = PD_ENDPOINT_CHAT,
     .request = request,
     .hear = hear,
