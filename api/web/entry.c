@@ -3,8 +3,6 @@
 
 #include <math.h>
 
-#include "runner/report/standing.h"
-
 static json_t *entry_new(const char *id, const char *name, const char *state, json_t *counts,
                          json_t *usage)
 {
@@ -26,30 +24,29 @@ static void add_agent(json_t *entry, const char *name, double mean)
         json_pack("{s:o, s:o}", "agent", pd_json_text(name), "mean", pd_json_figure(mean)));
 }
 
-pd_status pd_web_entry(const pd_web_run *run, json_t **out, pd_error *err)
+json_t *pd_web_entry(const pd_web_run *run, const pd_standing *standing)
 {
-    PD_AUTO(pd_standing) standing = {0};
-    PD_TRY(pd_standing_read(run->output, &standing, err));
-    PD_AUTO(json_t) *counts = pd_counts_to_json(&standing.all);
-    PD_AUTO(json_t) *usage = pd_costs_to_json(&standing.summary.costs);
-    *out = entry_new(run->id, run->name, pd_run_state_name(standing.state), counts, usage);
-    for (size_t i = 0; i < standing.summary.agent_count; i++) {
-        const pd_agent_summary *agent = &standing.summary.agents[i];
-        add_agent(*out, agent->name, pd_sample_mean(&agent->counts.scores));
+    PD_AUTO(json_t) *counts = pd_counts_to_json(&standing->all);
+    PD_AUTO(json_t) *usage = pd_costs_to_json(&standing->summary.costs);
+    json_t *entry =
+        entry_new(run->id, run->name, pd_run_state_name(standing->state), counts, usage);
+    for (size_t i = 0; i < standing->summary.agent_count; i++) {
+        const pd_agent_summary *agent = &standing->summary.agents[i];
+        add_agent(entry, agent->name, pd_sample_mean(&agent->counts.scores));
     }
-    return PD_OK;
+    return entry;
 }
 
 json_t *pd_web_folder_entry(const char *folder, size_t index)
 {
     pd_error shown_once_it_is_opened;
     PD_AUTO(pd_web_run) run = {0};
-    json_t *entry = NULL;
+    PD_AUTO(pd_standing) standing = {0};
     if (pd_web_run_open(folder, index, &run, &shown_once_it_is_opened) != PD_OK ||
-        pd_web_entry(&run, &entry, &shown_once_it_is_opened) != PD_OK) {
+        pd_standing_read(run.output, &standing, &shown_once_it_is_opened) != PD_OK) {
         return entry_new(run.id, run.name, "unreadable", NULL, NULL);
     }
-    return entry;
+    return pd_web_entry(&run, &standing);
 }
 
 json_t *pd_web_served_entry(const json_t *served)

@@ -6,7 +6,6 @@
 #include <math.h>
 #include <string.h>
 
-#include "runner/report/standing.h"
 #include "runner/store/glance.h"
 
 enum {
@@ -138,23 +137,30 @@ static json_t *describe_run(const pd_web_run *run, const pd_standing *standing, 
     } else if (standing->why_left != NULL) {
         json_array_append_new(reasons, pd_json_text(standing->why_left));
     }
+    json_t *shown = pd_standing_to_json(standing);
+    /* A command line is not for all who see a report. */
+    json_object_set_new(shown, "resume", json_null());
     return json_pack("{s:s, s:o, s:s, s:b, s:o, s:o, s:s}", "id", run->id, "name",
                      pd_json_text(run->name), "state", state, "live", is_live && !run->is_frozen,
-                     "reasons", reasons, "standing", pd_standing_to_json(standing), "version",
-                     version);
+                     "reasons", reasons, "standing", shown, "version", version);
+}
+
+pd_status pd_web_overview_of(const pd_web_run *run, const pd_standing *standing, const char *have,
+                             pd_buffer *into, pd_error *err)
+{
+    pd_hash version;
+    PD_TRY(pd_store_version(pd_output_store(run->output), &version, err));
+    PD_TRY(pd_buffer_printf(into, err, "{\"grid\":"));
+    PD_TRY(have != NULL && strcmp(have, version.hex) == 0
+               ? pd_buffer_printf(into, err, "null")
+               : add_grid(run, &standing->summary, into, err));
+    PD_TRY(end_object(into, describe_run(run, standing, version.hex), err));
+    return pd_buffer_printf(into, err, "\n");
 }
 
 pd_status pd_web_overview(const pd_web_run *run, const char *have, pd_buffer *into, pd_error *err)
 {
     PD_AUTO(pd_standing) standing = {0};
-    pd_hash version;
     PD_TRY(pd_standing_read(run->output, &standing, err));
-    PD_TRY(pd_store_version(pd_output_store(run->output), &version, err));
-    free(PD_TAKE(standing.resume)); /* a command line is not for all who see a report */
-    PD_TRY(pd_buffer_printf(into, err, "{\"grid\":"));
-    PD_TRY(have != NULL && strcmp(have, version.hex) == 0
-               ? pd_buffer_printf(into, err, "null")
-               : add_grid(run, &standing.summary, into, err));
-    PD_TRY(end_object(into, describe_run(run, &standing, version.hex), err));
-    return pd_buffer_printf(into, err, "\n");
+    return pd_web_overview_of(run, &standing, have, into, err);
 }

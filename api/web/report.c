@@ -44,7 +44,7 @@ typedef struct making {
     size_t count;
     size_t max_bytes;
     pd_report *report;
-    pd_summary summaries[PD_REPORT_MAX_RUNS];
+    pd_standing standings[PD_REPORT_MAX_RUNS];
     json_t *list;
     size_t comparisons;
     size_t missing_comparisons;
@@ -53,7 +53,7 @@ typedef struct making {
 static void making_cleanup(making *m)
 {
     for (size_t i = 0; i < PD_REPORT_MAX_RUNS; i++) {
-        pd_summary_cleanup(&m->summaries[i]);
+        pd_standing_cleanup(&m->standings[i]);
     }
     json_decref(m->list);
 }
@@ -88,18 +88,17 @@ static pd_status put_list(making *m, size_t max_bytes, pd_error *err)
 static pd_status add_overview(making *m, size_t index, pd_error *err)
 {
     const pd_web_run *run = &m->runs[index];
-    json_t *entry = NULL;
+    pd_standing *standing = &m->standings[index];
     PD_AUTO(pd_buffer) text = {.max_bytes = PD_GIB};
     PD_AUTO(char) *name = pd_format("run-%s", run->id);
     if (pd_output_is_live(run->output)) {
         pd_strings_adopt(&m->report->omissions,
                          pd_format("Run %s was still going when this report was made.", run->id));
     }
-    PD_TRY(pd_web_entry(run, &entry, err));
-    json_array_append_new(json_object_get(m->list, "items"), entry);
+    PD_TRY(pd_standing_read(run->output, standing, err));
+    json_array_append_new(json_object_get(m->list, "items"), pd_web_entry(run, standing));
     PD_TRY(put_list(m, m->max_bytes, err));
-    PD_TRY(pd_summary_read(pd_output_store(run->output), &m->summaries[index], err));
-    PD_TRY(pd_web_overview(run, NULL, &text, err));
+    PD_TRY(pd_web_overview_of(run, standing, NULL, &text, err));
     grant(m, &m->report->runs, 1);
     return add_block(&m->report->runs, name, text.data, (pd_span){0}, err) == PD_OK
                ? PD_OK
@@ -129,9 +128,11 @@ static pd_status add_paths(making *m, const pd_web_run *run, pd_error *err)
 /* The agents of all runs are numbered in one row. Sets *agent to this one's index in its run. */
 static pd_web_side side_at(const making *m, size_t number, size_t *agent)
 {
-    size_t run = number < m->summaries[0].agent_count ? 0 : 1;
-    *agent = number - (run * m->summaries[0].agent_count);
-    return (pd_web_side){&m->runs[run], &m->summaries[run], m->summaries[run].agents[*agent].name};
+    size_t in_first = m->standings[0].summary.agent_count;
+    size_t run = number < in_first ? 0 : 1;
+    const pd_summary *summary = &m->standings[run].summary;
+    *agent = number - (run * in_first);
+    return (pd_web_side){&m->runs[run], summary, summary->agents[*agent].name};
 }
 
 static pd_status add_comparison(making *m, size_t one, size_t other, bool of_namesakes,
@@ -158,7 +159,7 @@ static pd_status add_comparison(making *m, size_t one, size_t other, bool of_nam
 /* Those of one agent in two runs come first. */
 static pd_status add_comparisons(making *m, pd_error *err)
 {
-    size_t sides = m->summaries[0].agent_count + m->summaries[1].agent_count;
+    size_t sides = m->standings[0].summary.agent_count + m->standings[1].summary.agent_count;
     grant(m, &m->report->runs, EXTRAS_DIVISOR);
     for (int pass = 0; pass < 2; pass++) {
         for (size_t pair = 0; pair < sides * sides; pair++) {

@@ -5,7 +5,7 @@
 #ifndef PD_WEB_RUN_H
 #define PD_WEB_RUN_H
 
-#include "runner/report/summary.h"
+#include "runner/report/standing.h"
 
 /* Start from {0}. One thread at a time uses it, and it sees the store as it was at one moment. */
 typedef struct pd_web_run {
@@ -28,12 +28,14 @@ bool pd_web_run_is_live(const pd_web_run *run);
 const char *pd_web_served_state(const json_t *served);
 
 /* entry.c: a run's entry in the list. The caller owns each JSON value, here and below. */
-pd_status pd_web_entry(const pd_web_run *run, json_t **out, pd_error *err);
+json_t *pd_web_entry(const pd_web_run *run, const pd_standing *standing);
 json_t *pd_web_served_entry(const json_t *served);
 json_t *pd_web_folder_entry(const char *folder, size_t index); /* it may be unreadable */
 
 /* overview.c. Adds one line of JSON, with no grid if its version is `have`, which may be NULL. */
 pd_status pd_web_overview(const pd_web_run *run, const char *have, pd_buffer *into, pd_error *err);
+pd_status pd_web_overview_of(const pd_web_run *run, const pd_standing *standing, const char *have,
+                             pd_buffer *into, pd_error *err);
 
 /* paths.c: each changed path, with the rows of the grid that changed it. */
 pd_status pd_web_paths(const pd_web_run *run, json_t **out, pd_error *err);
