@@ -204,6 +204,26 @@ def compose(main: str, rest="") -> dict:
     return {COMPOSE: f"services:\n  main: {{{main}}}\n{rest}"}
 
 
+def test_a_services_healthcheck_lies_over_the_dockerfiles(paddock, tmp_path):
+    built = 'FROM a\nHEALTHCHECK --interval=2s --timeout=7s CMD ["built"]\n'
+    cases = {
+        "times": ("start_period: 5m", ["built"], 307),
+        "command": ("test: [CMD, own]", ["own"], 7),
+        "off": ("disable: True", None, None),
+        "none": ("test: [NONE]", None, None),
+    }
+    for name, (keys, _, _) in cases.items():
+        files = compose(f"healthcheck: {{{keys}}}") | {DOCKERFILE: built}
+        write_harbor_task(tmp_path / "harbor" / name, "", files)
+    run(tmp_path)
+    for name, task in loaded(paddock, tmp_path / "tasks").items():
+        _, command, patience_s = cases.pop(name)
+        checks = task["start"][1:]
+        assert [check[4:] for check in checks] == ([command] if command else []), name
+        assert all("timeout 7 " in c[2] and f"< {patience_s})" in c[2] for c in checks), name
+    assert not cases
+
+
 REFUSED = [
     ('[[steps]]\nname = "a"', {"instruction.md": None}, "steps: a task of several steps"),
     ("[environment]\ngpus = 1\ntpu = {type = 'a'}", {}, "GPU is not supported\nenvironment.tpu"),
@@ -223,6 +243,9 @@ REFUSED = [
     ("", compose("user: '${U}'"), "reads a variable"),
     ("", compose("environment: {A: '${B:?}'}"), "environment.A is not text"),
     ("", compose("", "networks: {a: {}}"), "networks is not supported"),
+    ("", compose("network_mode: none", "  main: {}"), 'the key "main" is there twice'),
+    ("", compose("healthcheck: {test: [curl, localhost]}"), "healthcheck.test: write a command"),
+    ("", compose("healthcheck: {disable: ture}"), "disable must be true or false"),
     ("", {COMPOSE: "services: ["}, "docker-compose.yaml: while parsing"),
     ("", {DOCKERFILE: "FROM a\nRUN --mount=type=cache,target=/a b"}, "RUN --mount, which needs"),
     ("", {DOCKERFILE: "FROM a\nCOPY --from=a --chmod=755 a b"}, "COPY --chmod"),

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 import packages
-from paddock import ExecResult
+from paddock import ExecResult, PaddockError
 from paddock._inspect import startup
 from paddock._inspect.compose import ConfigError, read_file
 from paddock._inspect.service import Service
@@ -201,6 +201,21 @@ def test_a_build_and_a_healthcheck(tmp_path):
     times = {"interval_ms": 90_000, "timeout_ms": 500}
     assert service.healthcheck == {"test": ["CMD-SHELL", "curl localhost"], "retries": 2} | times
     assert read(tmp_path, one(build=".")).build == tmp_path
+
+
+def test_a_services_healthcheck_lies_over_the_images(tmp_path):
+    tries = []
+
+    async def run(argv, timeout):
+        tries.append((argv, timeout))
+        return ExecResult(1, stderr="not yet")
+
+    check = {"test": ["CMD-SHELL", "ping"], "retries": 9, "interval_ms": 1, "timeout_ms": 7000}
+    image = {"entrypoint": [], "command": [], "healthcheck": check}
+    asyncio.run(startup.start(read(tmp_path, one(healthcheck={"disable": True})), image, run))
+    with pytest.raises(PaddockError, match="not healthy after 0.002 s: .* status 1: not yet"):
+        asyncio.run(startup.start(read(tmp_path, one(healthcheck={"retries": 2})), image, run))
+    assert tries == [(["/bin/sh", "-c", "ping"], 7)] * 2
 
 
 GPU = {"resources": {"reservations": {"devices": [{"capabilities": ["gpu"]}]}}}

@@ -18,37 +18,26 @@ BUILDKIT_ARGUMENT = re.compile(r"\$(\{)?((?:TARGET|BUILD)(?:PLATFORM|OS|ARCH))(?
 HERE_DOCUMENT = re.compile(r"""(?:^|\s)\d*<<-?["']?([\w.-]+)""")
 
 
-@dataclass(frozen=True)
-class Healthcheck:
-    command: list[str]
-    timeout_s: float
-    patience_s: float  # for how long it may fail
-
-
 @dataclass
 class Dockerfile:
     entrypoint: list[str] = field(default_factory=list)
-    healthcheck: Healthcheck | None = None
+    healthcheck: dict[str, object] = field(default_factory=dict)  # with the keys of an image's
     workdir: str | None = None  # these two are None unless they are spelled out
     user: str | None = None
     buildkit: str | None = None  # the first thing that only BuildKit can build
 
 
-def docker_healthcheck(command: list[str], options: dict[str, str], where: str) -> Healthcheck:
+def healthcheck_times(options: dict[str, str], where: str) -> dict[str, object]:
     """`options` are Docker's, with Compose's underscores."""
-
-    def seconds(name: str, default: str) -> float:
-        if (found := seconds_in(options.get(name, default))) is None:
-            raise Refusal(f"{where}: {name} must be a time, such as 30s")
-        return found
-
-    retries = options.get("retries", "3")
+    retries = options.get("retries", "0")
     if not retries.isdecimal():
         raise Refusal(f"{where}: retries must be a whole number")
-    patience_s = seconds("start_period", "0") + (int(retries) or 3) * (
-        seconds("interval", "0") or 30
-    )
-    return Healthcheck(command, seconds("timeout", "0") or 30, patience_s)
+    times: dict[str, object] = {"retries": int(retries)}
+    for name in ("start_period", "interval", "timeout"):
+        if (seconds := seconds_in(options.get(name, "0"))) is None:
+            raise Refusal(f"{where}: {name} must be a time, such as 30s")
+        times[f"{name}_ms"] = round(seconds * 1000)
+    return times
 
 
 def _command(text: str) -> list[str]:
@@ -82,13 +71,14 @@ def _instructions(text: str) -> Iterator[tuple[str, str, bool]]:
         yield name.upper(), rest, has_document
 
 
-def _healthcheck(text: str) -> Healthcheck | None:
+def _healthcheck(text: str) -> dict[str, object]:
     found = re.fullmatch(r"((?:--\S+\s+)*)CMD\s+(.*)", text, re.IGNORECASE)
     if found is None:
-        return None
+        return {}
     flags = re.findall(r"--([\w-]+)=(\S+)", found[1])
     options = {name.replace("-", "_"): value for name, value in flags}
-    return docker_healthcheck(_command(found[2]), options, "the Dockerfile's HEALTHCHECK")
+    times = healthcheck_times(options, "the Dockerfile's HEALTHCHECK")
+    return times | {"test": ["CMD", *_command(found[2])]}
 
 
 def _workdir(earlier: str | None, path: str) -> str | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import tomllib
 
+from .._compose import Healthcheck, healthcheck_of
 from . import dockerfile, harbor_compose, harbor_network, harbor_start
 from .table import Table
 from .task import (
@@ -200,7 +201,7 @@ class _Conversion:
             return work_directory(workdir, "environment.workdir")
         return self.service.workdir or "image"
 
-    def _healthcheck(self) -> dockerfile.Healthcheck | None:
+    def _healthcheck(self) -> Healthcheck | None:
         if self.environment.get("healthcheck") is None:
             return None
         check = self.environment.table("healthcheck")
@@ -211,7 +212,12 @@ class _Conversion:
         patience_s = (check.number("retries", 3) or 0) * (check.number("interval_sec", 5) or 0)
         patience_s += check.number("start_period_sec") or 0
         timeout_s = check.number("timeout_sec") or 30
-        return dockerfile.Healthcheck(["bash", "-c", command], timeout_s, min(patience_s, 3600))
+        return Healthcheck(["bash", "-c", command], timeout_s, min(patience_s, 3600))
+
+    def _containers_healthcheck(self) -> Healthcheck | None:
+        built, stated = self.container.healthcheck, self.service.healthcheck
+        is_known = built or stated.get("test") or stated.get("is_off")
+        return healthcheck_of(built, stated) if is_known else harbor_start.IMAGES_CHECK
 
     def _start(self) -> list[list[str]]:
         service, start = self.service, []
@@ -222,11 +228,7 @@ class _Conversion:
             is_moved = bool(self.environment.text("workdir"))
             folder = (service.workdir or self.container.workdir) if is_moved else None
             start.append(harbor_start.launch(entrypoint, service.command, folder))
-        own = self.container.healthcheck or harbor_start.IMAGES_CHECK
-        checks = (
-            None if service.has_no_healthcheck else service.healthcheck or own,
-            self._healthcheck(),
-        )
+        checks = self._containers_healthcheck(), self._healthcheck()
         start += [harbor_start.await_health(check) for check in checks if check]
         for word in (word for command in start for word in command):
             encoded(word, "its entrypoint or health check", MAX_ARGUMENT_BYTES)

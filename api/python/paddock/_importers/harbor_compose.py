@@ -7,8 +7,9 @@ from pathlib import Path
 
 import yaml
 
+from .._compose import TRUTHS, checked_test, load, only_keeps_alive
 from .._docker_units import bytes_in
-from .dockerfile import Healthcheck, docker_healthcheck
+from .dockerfile import healthcheck_times
 from .table import Table
 from .task import Refusal, image_name, read_text, user_name, work_directory
 
@@ -24,7 +25,6 @@ IDLE_KEYS = (
     "stop_grace_period",
     "tty",
 )
-KEEP_ALIVE = re.compile(r"((/bin/)?(ba)?sh -c )?(sleep infinity|tail -f /dev/null)")
 # Older tasks spell out what Harbor now adds by itself.
 HARBORS_OWN = re.compile(
     r"\$\{(CONTEXT_DIR|MAIN_IMAGE_NAME|PREBUILT_IMAGE_NAME|CPUS|MEMORY)\}"
@@ -42,8 +42,7 @@ class Service:
     env: dict[str, str] = field(default_factory=dict)  # as Paddock writes values
     entrypoint: list[str] | None = None
     command: list[str] | None = None  # None: it only keeps the container alive
-    healthcheck: Healthcheck | None = None
-    has_no_healthcheck: bool = False
+    healthcheck: dict[str, object] = field(default_factory=dict)  # as healthcheck_of takes it
     is_offline: bool = False
     cpus: float | None = None
     memory_mib: float | None = None
@@ -133,10 +132,14 @@ def _read_healthcheck(main: Table, service: Service) -> None:
         words = ["CMD-SHELL", _text(check, "test") or ""]
     else:
         words = _words(check, "test") or []
-    service.has_no_healthcheck = _text(check, "disable") == "true" or words == ["NONE"]
-    if len(words) > 1 and not service.has_no_healthcheck:
-        command = ["/bin/sh", "-c", words[1]] if words[0] == "CMD-SHELL" else words[1:]
-        service.healthcheck = docker_healthcheck(command, options, main.name("healthcheck"))
+    is_off = TRUTHS.get((_text(check, "disable") or "false").lower())
+    if is_off is None:
+        raise check.wrong("disable", "true or false")
+    try:
+        stated = {"test": words and checked_test(words), "is_off": is_off}
+    except ValueError as error:
+        raise Refusal(f"{check.name('test')}: {error}") from None
+    service.healthcheck = healthcheck_times(options, main.name("healthcheck")) | stated
 
 
 def _read_service(main: Table, env_of_task: dict[str, str]) -> Service:
@@ -148,7 +151,7 @@ def _read_service(main: Table, env_of_task: dict[str, str]) -> Service:
     if (user := _text(main, "user")) is not None:
         service.user = user_name(user, main.name("user"))
     command = _words(main, "command")
-    service.command = None if KEEP_ALIVE.fullmatch(" ".join(command or [])) else command
+    service.command = None if only_keeps_alive(command or []) else command
     network = _text(main, "network_mode")
     if network not in (None, "none", "bridge"):
         raise main.wrong("network_mode", "none or bridge")
@@ -160,23 +163,11 @@ def _read_service(main: Table, env_of_task: dict[str, str]) -> Service:
     return service
 
 
-class _Loader(yaml.SafeLoader):
-    """Leaves plain values as text: Compose's `no` is no truth value, nor its 010 an 8."""
-
-
-def _as_text(loader: _Loader, node: yaml.Node) -> str:
-    return str(node.value)
-
-
-for _tag in ("bool", "int", "float", "timestamp"):
-    _Loader.add_constructor(f"tag:yaml.org,2002:{_tag}", _as_text)
-
-
 def read(environment: Path, env_of_task: dict[str, str]) -> Service:
     if not (environment / FILE).exists():
         return Service()
     try:
-        root = Table(yaml.load(read_text(environment / FILE), _Loader), f"{FILE}: ")
+        root = Table(load(read_text(environment / FILE)), f"{FILE}: ")
     except yaml.YAMLError as error:
         raise Refusal(f"{FILE}: {' '.join(str(error).split())}") from None
     services = root.table("services")

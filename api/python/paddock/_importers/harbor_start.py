@@ -3,7 +3,7 @@
 import math
 import shlex
 
-from .dockerfile import Healthcheck
+from .._compose import Healthcheck
 from .task import Task
 
 LOG_FOLDERS = ("/logs/agent", "/logs/verifier", "/logs/artifacts")

@@ -8,8 +8,9 @@ from typing import Any
 
 import yaml
 
+from .._compose import TRUTHS, load
 from . import env_file
-from .service import TRUTHS, Reader, Service, is_true
+from .service import Reader, Service, is_true
 from .variables import Variables
 
 logger = logging.getLogger("paddock")
@@ -23,26 +24,6 @@ _warned: set[str] = set()
 
 class ConfigError(ValueError):
     """It names the file, and each key that is refused."""
-
-
-class _TextLoader(yaml.SafeLoader):
-    """Leaves each scalar as it is written. YAML 1.1 would read `no`, `010` and `1:30` otherwise."""
-
-    yaml_implicit_resolvers = {
-        start: [pair for pair in pairs if pair[0].endswith((":null", ":merge"))]
-        for start, pairs in yaml.SafeLoader.yaml_implicit_resolvers.items()
-    }
-
-    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
-        """PyYAML would let the second of two keys drop the first, with whatever limits it holds."""
-        node = super().compose_mapping_node(anchor)
-        seen = set()
-        for key, _ in node.value:
-            if (name := str(key.value)) in seen:
-                problem = f'the key "{name}" is there twice'
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(name)
-        return node
 
 
 def warn_once(message: str) -> None:
@@ -117,7 +98,7 @@ def read_document(document: Any, place: str, folder: Path, values: Mapping[str, 
 def read_file(path: Path, metadata: Mapping[str, object]) -> Service:
     try:
         with path.open("rb") as file:
-            document = yaml.load(file, _TextLoader)
+            document = load(file)
     except yaml.YAMLError as error:
         raise ConfigError(f"{path} is not YAML: {error}") from None
     values = {METADATA_PREFIX + k.replace(" ", "_").upper(): str(v) for k, v in metadata.items()}

@@ -9,13 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from .._compose import TRUTHS, checked_test
 from .._docker_units import bytes_in, seconds_in
 from . import env_file
 from .variables import NAME, Variables
 
-TRUTHS = dict.fromkeys(["true", "yes", "y", "on"], True) | dict.fromkeys(
-    ["false", "no", "n", "off"], False
-)
 PROCESSORS = {"x86_64": "amd64", "aarch64": "arm64"}
 NO_GPUS = "Paddock gives a sandbox no GPU or other device"
 REASONS = {
@@ -79,10 +77,7 @@ def _milliseconds(value: Any) -> int:
 
 
 def _test(value: Any) -> list[str]:
-    words = _words(value) if isinstance(value, list) else ["CMD-SHELL", _text(value)]
-    if words[:1] != ["NONE"] and (len(words) < 2 or words[0] not in ("CMD", "CMD-SHELL")):
-        raise ValueError("write a command, or a list that starts with CMD, CMD-SHELL or NONE")
-    return words
+    return checked_test(_words(value) if isinstance(value, list) else ["CMD-SHELL", _text(value)])
 
 
 def _only(*allowed: str) -> Callable[[Any], None]:

@@ -1,12 +1,11 @@
 """What Compose would do as it starts a service: run its command, and await its health."""
 
-import re
 import shlex
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any
+from collections.abc import Awaitable, Callable
 
 import anyio
 
+from .._compose import Healthcheck, healthcheck_of, only_keeps_alive
 from .._errors import PaddockError
 from .._types import ExecResult, ImageStartup
 from .compose import warn_once
@@ -14,13 +13,8 @@ from .service import Service
 
 Runner = Callable[[list[str], float | None], Awaitable[ExecResult]]
 
-# These only keep a container alive, which a sandbox does not need.
-IDLE = re.compile(
-    r"((/usr)?(/bin/)?(ba)?sh -l?c )?(exec )?(tail -f /dev/null|sleep (infinity|\d+\w?))"
-)
 # It gets the second's lead that Compose's own slowness gives it, and a failure in that time shows.
 LAUNCH = '"$@" & sleep 1; kill -0 $! 2>/dev/null || wait $!'
-DEFAULT_CHECK = {"retries": 3, "interval_ms": 30_000, "timeout_ms": 30_000, "start_period_ms": 0}
 PROBE_EVERY_S = 0.25
 
 
@@ -38,7 +32,7 @@ def _argv(service: Service, image: ImageStartup) -> list[str]:
 
 
 async def _launch(argv: list[str], run: Runner) -> None:
-    if not argv or IDLE.fullmatch(" ".join(argv)):
+    if not argv or only_keeps_alive(argv):
         return
     result = await run(["/bin/sh", "-c", LAUNCH, "sh", *argv], None)
     if not result.success:
@@ -48,20 +42,16 @@ async def _launch(argv: list[str], run: Runner) -> None:
         )
 
 
-async def _await_health(check: Mapping[str, Any], run: Runner) -> None:
-    kind, *words = check.get("test") or ["NONE"]
-    if kind == "NONE" or check.get("is_off"):
-        return
-    argv = ["/bin/sh", "-c", *words] if kind == "CMD-SHELL" else words
-    patience_s = (check["start_period_ms"] + check["retries"] * check["interval_ms"]) / 1000
-    deadline = anyio.current_time() + patience_s
+async def _await_health(check: Healthcheck, run: Runner) -> None:
+    deadline = anyio.current_time() + check.patience_s
     failures = 0
-    while not (result := await run(argv, check["timeout_ms"] / 1000)).success:
+    while not (result := await run(check.command, check.timeout_s)).success:
         failures += 1
-        if failures >= check["retries"] and anyio.current_time() >= deadline:
+        if failures >= check.tries and anyio.current_time() >= deadline:
             raise PaddockError(
-                f"the service is not healthy after {patience_s:g} s: {shlex.join(argv)} ended with "
-                f"status {result.returncode}: {_last_words(result)}"
+                f"the service is not healthy after {check.patience_s:g} s: "
+                f"{shlex.join(check.command)} ended with status {result.returncode}: "
+                + _last_words(result)
             )
         await anyio.sleep(PROBE_EVERY_S)
 
@@ -74,5 +64,5 @@ async def start(service: Service, image: ImageStartup | None, run: Runner) -> No
         )
         image = {"entrypoint": [], "command": [], "healthcheck": None}
     await _launch(_argv(service, image), run)
-    stated = [*(image["healthcheck"] or {}).items(), *service.healthcheck.items()]
-    await _await_health(DEFAULT_CHECK | {key: value for key, value in stated if value}, run)
+    if check := healthcheck_of(image["healthcheck"] or {}, service.healthcheck):
+        await _await_health(check, run)
