@@ -1,38 +1,15 @@
 """A large file goes into a sandbox and out again, and the runner never holds it."""
 
-import contextlib
 import hashlib
 import random
-import re
-import subprocess
-import time
 from pathlib import Path
 
 from harness import BACKENDS, MIB, Bench, BenchError, print_table
 from leftovers import remove_cache, remove_tree
+from processes import PeakMemory
 
 SIZE_MIB = 1024
 TARGET_MIB = 64
-
-
-class PeakMemory:
-    """Follows the kernel's high-water mark of one process's resident memory, to its end.
-
-    The figure from wait4 would not do: it covers the children, and this script before its exec.
-    """
-
-    def __init__(self):
-        self.kib = 0
-
-    def __call__(self, process: subprocess.Popen):
-        status = Path(f"/proc/{process.pid}/status")
-        while process.poll() is None:
-            with contextlib.suppress(ProcessLookupError):
-                if mark := re.search(r"VmHWM:\s*(\d+) kB", status.read_text()):
-                    self.kib = max(self.kib, int(mark[1]))
-            time.sleep(0.002)
-        if self.kib == 0:
-            raise BenchError(f"{status} gave no VmHWM")
 
 
 def write_noise(path: Path):

@@ -8,8 +8,8 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench_copy import PeakMemory
 from harness import MIB, Bench, BenchError, elapsed_ms, print_table
+from processes import PeakMemory
 
 ROWS = 100_000
 TARGET_MS = 2000

@@ -12,9 +12,9 @@ from ctypes import POINTER, byref, c_char, c_char_p, c_int, c_size_t, c_void_p
 from statistics import median
 from unittest import mock
 
-from bench_server import serving
 from engine import Engine
 from harness import ROOT, Bench, BenchError, command, elapsed_ms, p95, print_table
+from server import add_tenant, serving
 
 TARGET = 25
 OURS_A_ROUND, DOCKERS_A_ROUND = 100, 10
@@ -66,7 +66,7 @@ def by_library(bench: Bench) -> Iterator[Execute]:
         return data
 
     options = SandboxOptions(ctypes.sizeof(SandboxOptions), b"docker", bench.image.encode())
-    with mock.patch.dict(os.environ, XDG_CACHE_HOME=str(bench.cache)):
+    with mock.patch.dict(os.environ, bench.env):
         call(library.pd_sandbox_create, byref(options), byref(sandbox))
     try:
         yield execute
@@ -76,8 +76,7 @@ def by_library(bench: Bench) -> Iterator[Execute]:
 
 @contextlib.contextmanager
 def by_server(bench: Bench) -> Iterator[Execute]:
-    add = [bench.program, "tenant", "add", "--data", bench.folder / "data", "team"]
-    token = command(*add, f"grants.images={bench.image}").decode().strip()
+    token = add_tenant(bench, "team", f"grants.images={bench.image}")
     headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
     with serving(bench) as address, contextlib.closing(http.client.HTTPConnection(address)) as link:
 

@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 
 import images
-from harness import BACKENDS, Bench, BenchError, command, p95, print_table
+from harness import BACKENDS, Bench, BenchError, command, p95, print_table, read_result
 from model_formats import PIECE, Chat, Reply
 
 TARGET_MS = 2
@@ -61,7 +61,7 @@ def through(bench: Bench, task: dict, url: str, argv: list[str]) -> list[float]:
     }
     (bench.folder / "job.yaml").write_text(json.dumps(job))
     (trial,) = bench.run(bench.folder / "job.yaml", env={"BENCH_KEY": KEY}).trials
-    usage = json.loads((trial / "result.json").read_text())["usage"]
+    usage = read_result(trial)["usage"]
     totals = json.loads((trial / "trajectory.json").read_text())["final_metrics"]
     if {usage["output_tokens"], totals["total_completion_tokens"]} != {CALLS * REPLY.usage.output}:
         raise BenchError(f"{CALLS} calls were counted as {usage}, and recorded as {totals}")

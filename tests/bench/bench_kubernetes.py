@@ -1,6 +1,5 @@
 """On a real cluster: one trial beside kubectl, many at once, and what a pod costs its runner."""
 
-import contextlib
 import json
 import os
 import random
@@ -13,10 +12,10 @@ from pathlib import Path
 from unittest import mock
 
 import cluster as clusters
-from bench_long import take_sample
 from contest import ALONE, COLD, SHARE, Paddock, Workload, take_turns
-from harness import Bench, BenchError, command, print_table
+from harness import Bench, BenchError, command, print_table, read_result
 from pipeline import Pipeline
+from processes import Sleep, list_processes, take_sample
 
 TARGET = 2
 TRIALS, AT_ONCE, AGENT_S = 200, 30, 10
@@ -90,7 +89,7 @@ def many_trials(bench: Bench, pods):
     done = bench.run(task, "--epochs", str(TRIALS), "-j", str(AT_ONCE), watch=watch)
     right = 0
     for trial in done.trials:
-        result = json.loads((trial / "result.json").read_text())
+        result = read_result(trial)
         patch = (trial / "diff.patch").read_text()
         right += result["attempts"] == 1 and patch.endswith(f"@@\n+{result['epoch']}\n")
     print(
@@ -104,30 +103,20 @@ def many_trials(bench: Bench, pods):
     )
 
 
-def count_sleepers(seconds: int) -> int:
-    """As this host's kernel sees them."""
-    count = 0
-    for path in Path("/proc").glob("[0-9]*/cmdline"):
-        with contextlib.suppress(OSError):
-            count += path.read_bytes() == f"sleep\0{seconds}\0".encode()
-    return count
-
-
 def idle_cost(bench: Bench, count: int) -> list[float]:
     """A runner's MiB, threads, descriptors and ms of CPU a minute, with so many agents asleep."""
-    seconds = 10**6 + secrets.randbelow(10**6)
-    argv = [bench.program, "run", write_task(bench, f"sleep {seconds}"), "--epochs", count]
+    sleep = Sleep()
+    argv = [bench.program, "run", write_task(bench, sleep.command), "--epochs", count]
     argv += ["-j", count, "--out", bench.folder / f"idle-{count}"]
-    env = os.environ | {"XDG_CACHE_HOME": str(bench.cache)}
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(list(map(str, argv)), env=env, **quiet) as process:
+    with subprocess.Popen(list(map(str, argv)), env=bench.env, **quiet) as process:
         proc = Path(f"/proc/{process.pid}")
 
         def cpu_ns() -> int:
             return sum(int(path.read_text().split()[0]) for path in proc.glob("task/*/schedstat"))
 
         try:
-            while count_sleepers(seconds) < count:
+            while len(sleep.find(list_processes())) < count:
                 if process.poll() is not None:
                     raise BenchError(f"paddock exited {process.returncode}")
                 time.sleep(1)
@@ -156,7 +145,7 @@ def cost_of_a_pod(bench: Bench):
     (trial,) = bench.run(task).trials
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu_ms = 1000 * (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime)
-    copy_ms = json.loads((trial / "result.json").read_text())["timing_ms"]["sandbox"]
+    copy_ms = read_result(trial)["timing_ms"]["sandbox"]
     print(
         f"A prepared state of {COPIED_MB} MB went in at {1000 * COPIED_MB / copy_ms:.0f} MB/s, for "
         f"{cpu_ms / COPIED_MB:.1f} ms of the runner's CPU a megabyte."

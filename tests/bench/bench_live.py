@@ -1,47 +1,20 @@
 """The memory of a runner and its guests, with many sandboxes live at once."""
 
-import contextlib
 import os
 import re
-import secrets
 import subprocess
 import time
 from dataclasses import astuple, dataclass
-from pathlib import Path
 
-from bench_copy import PeakMemory
 from contest import Paddock, Workload
 from harness import BACKENDS, Bench, BenchError, command, print_table
+from processes import PeakMemory, Process, Sleep, family, list_processes
 
 SANDBOXES = 64
 RUNNER_MIB, GUEST_MIB = 100, 2
 TIMEOUT_S = 600  # only so that a hang ends
 # A guest is not dumpable, and a container's processes are root's.
 AS_ROOT = () if os.geteuid() == 0 else ("sudo",)
-
-
-@dataclass(frozen=True)
-class Process:
-    parent: int
-    argv: bytes
-    is_first: bool  # of its PID namespace
-
-
-def list_processes() -> dict[int, Process]:
-    found = {}
-    for proc in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            status = (proc / "status").read_text(errors="replace")
-            parent = int(re.search(r"^PPid:\s*(\d+)", status, re.M)[1])
-            is_first = re.search(r"^NSpid:.*\d\s1$", status, re.M) is not None
-            found[int(proc.name)] = Process(parent, (proc / "cmdline").read_bytes(), is_first)
-    return found
-
-
-def family(processes: dict[int, Process], pid: int) -> set[int]:
-    """It and all its descendants."""
-    children = [child for child, process in processes.items() if process.parent == pid]
-    return {pid}.union(*(family(processes, child) for child in children))
 
 
 @dataclass(frozen=True)
@@ -67,21 +40,17 @@ class Census:
     """Waits until every agent sleeps, measures, and then ends their sleep."""
 
     def __init__(self):
-        self.seconds = str(10**8 + secrets.randbelow(10**8))  # which marks the agents as ours
+        self.sleep = Sleep()
         self.peak = PeakMemory()
-
-    def sleepers(self, processes: dict[int, Process]) -> set[int]:
-        argv = f"/bin/sleep\0{self.seconds}\0".encode()
-        return {pid for pid, process in processes.items() if process.argv == argv}
 
     def __call__(self, runner: subprocess.Popen):
         deadline = time.monotonic() + TIMEOUT_S
-        while len(sleepers := self.sleepers(processes := list_processes())) < SANDBOXES:
+        while len(sleepers := self.sleep.find(processes := list_processes())) < SANDBOXES:
             if runner.poll() is not None or time.monotonic() > deadline:
                 raise BenchError(f"only {len(sleepers)} agents ran at once")
             time.sleep(0.5)
         self.measure(runner.pid, processes, sleepers)
-        if self.sleepers(list_processes()) != sleepers:
+        if self.sleep.find(list_processes()) != sleepers:
             raise BenchError("an agent ended while they were measured")
         command(*AS_ROOT, "sh", "-c", 'kill "$@"', "sh", *map(str, sleepers))
         self.peak(runner)
@@ -94,7 +63,8 @@ class Census:
             sandboxes[pid] = family(processes, pid)
         if len(sandboxes) != SANDBOXES:
             raise BenchError(f"{len(sleepers)} agents ran in {len(sandboxes)} PID namespaces")
-        agents = {pid for pid, each in processes.items() if self.seconds.encode() in each.argv}
+        shell = self.sleep.command.encode()
+        agents = sleepers | {pid for pid, each in processes.items() if shell in each.argv}
         self.guests = [Memory.of(pids - agents) for pids in sandboxes.values()]
         self.runner = Memory.of({runner})
         outside = family(processes, runner).difference({runner}, *sandboxes.values())
@@ -107,7 +77,7 @@ def run(bench: Bench):
     print("A guest is all the processes of a sandbox but the agent's: process 1 and its keepers.\n")
     for backend in BACKENDS:
         census = Census()
-        side = Paddock(work, backend, agent={"run": f"/bin/sleep {census.seconds}; {work.agent}"})
+        side = Paddock(work, backend, agent={"run": f"{census.sleep.command}; {work.agent}"})
         side.run(SANDBOXES, at_once=SANDBOXES, watch=census)
         guest = Memory(*map(max, zip(*map(astuple, census.guests), strict=True)))
         print_table(

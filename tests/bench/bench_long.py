@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import statistics
 import subprocess
 import time
@@ -10,6 +9,7 @@ from dataclasses import astuple, dataclass
 from pathlib import Path
 
 from harness import Bench, BenchError, print_table
+from processes import Sample, take_sample
 
 TRIALS = int(os.environ.get("PADDOCK_TRIALS", 10_000))
 TASKS = 10
@@ -21,29 +21,6 @@ SAMPLE_S = 0.02
 MEMORY_SLACK_MIB = 3  # SQLite's page cache alone may grow by 2
 DESCRIPTOR_SLACK = 4  # the count swings with the phases that the trials are in
 TIME_SLACK = 0.10
-
-
-@dataclass(frozen=True)
-class Sample:
-    seconds: float
-    finished: int
-    cpu_seconds: float
-    resident_mib: float
-    descriptors: int
-
-
-def take_sample(proc: Path, finished: int) -> Sample | None:
-    """None if the process has ended."""
-    try:
-        descriptors = len(os.listdir(proc / "fd"))
-        ticks = (proc / "stat").read_text().rpartition(")")[2].split()[11:13]
-        # Not VmRSS: pages of programs and libraries that the kernel takes back could hide a leak.
-        kib = re.findall(r"(?:RssAnon|RssShmem|VmSwap):\s*(\d+) kB", (proc / "status").read_text())
-    except OSError:
-        return None
-    cpu_seconds = sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
-    mib = sum(map(int, kib)) / 1024
-    return Sample(time.perf_counter(), finished, cpu_seconds, mib, descriptors) if kib else None
 
 
 class Sampler:

@@ -4,7 +4,6 @@ The model is too small to solve anything, so each prompt spells out the call tha
 """
 
 import json
-import os
 import re
 import secrets
 import time
@@ -12,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import small_model
-from harness import Bench, command, elapsed_ms, print_table
+from harness import Bench, command, elapsed_ms, print_table, read_result
 
 APIS = ("openai", "anthropic")
 CONTEXT_TOKENS = 1024
@@ -83,7 +82,7 @@ def run_trial(bench: Bench, case: Case, model: dict, key: str) -> Path:
     path = bench.folder / "job.yaml"
     path.write_text(json.dumps(job | {"retries": 0}))
     out = bench.folder / f"{model['api']}-{CASES.index(case)}"
-    env = os.environ | {"XDG_CACHE_HOME": str(bench.cache), "MODEL_KEY": key}
+    env = bench.env | {"MODEL_KEY": key}
     command(bench.program, "run", path, "--out", out, env=env)
     return next(out.glob("trials/*/*/*"))
 
@@ -97,7 +96,7 @@ def measure(bench: Bench, server: small_model.Server, key: str, api: str, case: 
     seconds = elapsed_ms(started) / 1000
     theirs = tuple(now - then for now, then in zip(server.counts(), before, strict=True))
 
-    result = json.loads((trial / "result.json").read_text())
+    result = read_result(trial)
     usage = result["usage"]
     ours = (usage["input_tokens"] - usage["cached_tokens"], usage["output_tokens"])
     if case.agent is REACT:

@@ -7,13 +7,12 @@ import os
 import random
 import shutil
 import statistics
-import subprocess
 import time
 from collections import defaultdict
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 from harness import Bench, BenchError, command, elapsed_ms, percentile, print_table
+from server import TIMEOUT_S, add_tenant, serving
 
 TENANTS = 50
 TRIALS_EACH = int(os.environ.get("PADDOCK_TRIALS", 100_000)) // TENANTS
@@ -21,31 +20,8 @@ BUSY_TENANTS = 5
 READS_A_ROUND = 250
 READS_A_SECOND = 200
 TARGET_MS = 20
-TIMEOUT_S = 900  # only so that a hang ends
 
 TASK = json.dumps({"agent": {"run": "echo hello > new"}, "test": "grep -q hello new"})
-CONFIG = {"defaults": {"grants": {"local": True}, "quotas": {"requests_per_second": "unlimited"}}}
-
-
-@contextlib.contextmanager
-def serving(bench: Bench):
-    """The address of a server, which must end cleanly."""
-    config, log = bench.folder / "server.yaml", bench.folder / "server.log"
-    config.write_text(json.dumps(CONFIG | {"drain_timeout": "1s"}))
-    flags = ["--data", bench.folder / "data", "--config", config, "--listen", "127.0.0.1:0"]
-    with log.open("wb") as output:
-        process = subprocess.Popen([bench.program, "serve", *flags], stderr=output)
-    try:
-        while not (said := [x for x in log.read_text().split("\n")[:-1] if '"listening"' in x]):
-            if process.poll() is not None:
-                raise BenchError(f"the server did not start:\n{log.read_text()}")
-            time.sleep(0.02)
-        yield urlsplit(json.loads(said[0])["url"]).netloc
-    finally:
-        process.terminate()
-        process.wait(TIMEOUT_S)
-    if process.returncode != 0:
-        raise BenchError(f"the server exited {process.returncode}:\n{log.read_text()[-4000:]}")
 
 
 @dataclass
@@ -142,8 +118,7 @@ def finished_by(busy: list[Tenant]) -> list[int]:
 
 
 def run(bench: Bench):
-    add = [bench.program, "tenant", "add", "--data", bench.folder / "data"]
-    tokens = [command(*add, f"team-{number}").decode().strip() for number in range(TENANTS)]
+    tokens = [add_tenant(bench, f"team-{number}") for number in range(TENANTS)]
     with serving(bench) as address:
         tenants = [Tenant(address, token) for token in tokens]
         stock(bench, tenants)

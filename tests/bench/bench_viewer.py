@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from browser import Browser, Tab, chromium
-from harness import MIB, Bench, BenchError, command, elapsed_ms, print_table
+from harness import MIB, Bench, BenchError, command, elapsed_ms, print_table, read_result
 
 TRIALS = 10_000
 LINES = 50_000
@@ -80,7 +80,7 @@ def run_diffs(bench: Bench) -> Path:
         (tasks / f"{name}.yaml").write_text(json.dumps(task))
     done = bench.run(tasks)
     for trial in done.trials:
-        diff = json.loads((trial / "result.json").read_text())["diff"]
+        diff = read_result(trial)["diff"]
         if diff["added"] + diff["removed"] != LINES:
             raise BenchError(f"the diff does not have {LINES} lines: {diff}")
     return done.out

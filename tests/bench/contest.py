@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -10,7 +11,7 @@ from pathlib import Path
 from statistics import mean, median
 
 import repository
-from harness import DEFAULT_ROUNDS, Bench, BenchError, command, p95, print_table
+from harness import DEFAULT_ROUNDS, Bench, BenchError, command, p95, print_table, read_result
 from leftovers import remove_cache, remove_tree
 
 FILES, BYTES, SEED = 2000, 50_000_000, 1
@@ -85,10 +86,30 @@ class Side:
         raise NotImplementedError
 
 
+def removal_times_ms(runner: int, since: float) -> list[float]:
+    """From the kill or death of each of a runner's containers to its end, by the engine's events.
+
+    A result's `teardown` is only the part of that which its trial waited for.
+    """
+    span = (f"--since={since:.6f}", f"--until={time.time():.6f}")
+    ours = f"--filter=label=paddock.owner.pid={runner}"
+    lines = command("docker", "events", *span, ours, "--format={{json .}}").splitlines()
+    ending, times = {}, []
+    for event in map(json.loads, lines):
+        container, ms = event["Actor"]["ID"], event["timeNano"] / 1e6
+        if event["Action"] in ("kill", "die"):
+            ending.setdefault(container, ms)
+        elif event["Action"] == "destroy" and container in ending:
+            times.append(ms - ending.pop(container))
+    if ending or not times:
+        raise BenchError(f"the engine saw {len(times)} containers removed, and {len(ending)} left")
+    return times
+
+
 class Paddock(Side):
     def __init__(self, work: Workload, backend: str, *, name="", cache: Path | None = None, **keys):
         """`keys` go in its task. Sides of one contest must not share a cache."""
-        self.work, self.name = work, name or backend
+        self.work, self.backend, self.name = work, backend, name or backend
         self.cache = cache or work.bench.folder / f"cache-{self.name}"
         work.bench.cleanup.callback(self.forget)
         keys = {"repo": str(work.repo), "agent": {"run": work.agent}} | keys
@@ -100,12 +121,16 @@ class Paddock(Side):
     def run(self, trials: int, at_once: int = 1, watch: Callable | None = None) -> Timing:
         flags = ("--epochs", str(trials), "-j", str(at_once))
         env = {"XDG_CACHE_HOME": str(self.cache)}
+        since = time.time()
         done = self.work.bench.run(self.task, *flags, watch=watch, env=env)
         patches = [(trial / "diff.patch").read_bytes() for trial in done.trials]
         self.work.referee.check(self.name, patches, trials)
-        results = [json.loads((trial / "result.json").read_text()) for trial in done.trials]
+        if self.backend == "docker":
+            teardowns = removal_times_ms(done.pid, since)
+        else:
+            teardowns = [read_result(trial)["timing_ms"]["teardown"] for trial in done.trials]
         remove_tree(done.out)
-        return Timing(done.ms / trials, mean(each["timing_ms"]["teardown"] for each in results))
+        return Timing(done.ms / trials, mean(teardowns))
 
 
 class Results:

@@ -42,6 +42,10 @@ def pipe(first: list, second: list):
         raise BenchError(f"{' '.join(map(str, first))}: exit status {writer.returncode}")
 
 
+def read_result(trial: Path) -> dict:
+    return json.loads((trial / "result.json").read_text())
+
+
 def elapsed_ms(since: float) -> float:
     return (time.perf_counter() - since) * 1000
 
@@ -85,6 +89,7 @@ class Run:
     out: Path
     ms: float  # the whole process
     trials: list[Path]
+    pid: int
 
 
 @dataclass
@@ -101,6 +106,10 @@ class Bench:
     def cache(self) -> Path:
         return self.folder / "cache"
 
+    @property
+    def env(self) -> dict[str, str]:
+        return os.environ | {"XDG_CACHE_HOME": str(self.cache)}
+
     def write_task(self, backend: str, name="", /, **keys) -> Path:
         path = self.folder / f"{name or backend}.yaml"
         path.write_text(json.dumps(({"image": self.image} if backend == "docker" else {}) | keys))
@@ -112,7 +121,7 @@ class Bench:
         """Times one `paddock run`, whose agents must succeed. `watch` gets the live process."""
         out = Path(tempfile.mkdtemp(prefix="run-", dir=self.folder)) / "out"
         argv = [self.program, "run", task, "--out", out, *flags]
-        env = os.environ | {"XDG_CACHE_HOME": str(self.cache)} | (env or {})
+        env = self.env | (env or {})
         log = out.with_name("log")
         with log.open("wb") as output:
             started = time.perf_counter()
@@ -131,10 +140,10 @@ class Bench:
         if not trials:
             raise BenchError(f"paddock ran no trial:\n{log.read_text()}")
         for trial in trials:
-            result = json.loads((trial / "result.json").read_text())
+            result = read_result(trial)
             if (result["status"], result["exit_code"]) != ("completed", 0):
                 raise BenchError(f"the agent did not succeed: {result}")
-        return Run(out, ms, trials)
+        return Run(out, ms, trials, process.pid)
 
     def target(self, promise: str, measured: str, met: bool):
         print(f"{'met   ' if met else 'MISSED'}  {promise}: {measured}", flush=True)

@@ -31,17 +31,24 @@ class Peer(Side):
     """Runs a script of under_peers/, which leaves a file in $OUT for each patch and teardown."""
 
     module: str
+    compose: str  # the version of Docker Compose
 
     def __init__(self, work: Workload):
         self.work, self.folder = work, work.bench.folder / f"under-{self.module}"
-        self.folder.mkdir()
         try:
             self.python = packages.newer_programs() / "python"
             site = packages.installed(self.name.lower(), str(self.python), compiled=False)
+            compose = packages.from_conda_forge(f"docker-compose={self.compose}") / "docker-compose"
         except (pytest.skip.Exception, pytest.fail.Exception) as error:
             raise BenchError(f"{error}; or leave {self.name} out with --no-peers") from None
         self.out = self.folder / "out"
-        self.env = packages.with_compose(self.folder) | {
+        plugins = self.folder / "docker" / "cli-plugins"
+        plugins.mkdir(parents=True)
+        (plugins / compose.name).symlink_to(compose)
+        self.env = {
+            "HOME": str(self.folder),
+            "DOCKER_CONFIG": str(plugins.parent),
+            "DOCKER_BUILDKIT": "0",  # which would take another plug-in
             "PATH": os.environ["PATH"],
             "DOCKER_HOST": engine_address(),
             "PYTHONPATH": f"{site}:{SCRIPTS}",
@@ -52,7 +59,9 @@ class Peer(Side):
             "OUT": str(self.out),
         }
         (info,) = site.glob(f"{self.module}-*.dist-info")
-        print(f"{self.name} {info.stem.partition('-')[2]}, with no network but the engine.")
+        print(
+            f"{self.name} {info.stem.partition('-')[2]} on Compose {self.compose}, with no network."
+        )
         work.bench.cleanup.callback(self.forget)
         self.is_prepared = False
         self.write_task()
@@ -94,6 +103,7 @@ class Inspect(Peer):
     """`inspect eval` on its Docker provider. The repository goes in as one archive."""
 
     name, module = "Inspect", "inspect_ai"
+    compose = "2.40.1"  # it refuses conda-forge's later builds, which call themselves "dev"
 
     def write_task(self):
         service = {"image": self.work.bench.image, "x-local": True, "working_dir": "/repo"}
@@ -117,7 +127,7 @@ class Inspect(Peer):
     def arguments(self, trials: int) -> list:
         flags = ["--model=none", "--display=none", "--no-score", "--no-log-realtime"]
         flags += ["--sandbox-prebuilt", "--ctl-server=false", f"--log-dir={self.out}"]
-        flags += [f"--epochs={trials}", "--max-samples=1"]
+        flags += [f"--epochs={trials}", "--max-samples=1", "--debug-errors"]
         return ["-m", "inspect_ai", "eval", "inspect_task.py", *flags]
 
 
@@ -126,6 +136,7 @@ class Harbor(Peer):
     build in every trial of a task that has only a Dockerfile."""
 
     name, module = "Harbor", "harbor"
+    compose = "5.5.1"
 
     def write_task(self):
         self.image = f"paddock-test-harbor:{secrets.token_hex(6)}"

@@ -20,7 +20,7 @@ Provider.task_cleanup = timed_as_teardown(Provider.task_cleanup)
 async def execute(*argv: str, **options) -> str:
     result = await sandbox().exec(list(argv), **options)
     if not result.success:
-        raise SystemExit(f"{argv}: {result.stderr}")
+        raise RuntimeError(f"{argv}: {result.stderr}")
     return result.stdout
 
 
