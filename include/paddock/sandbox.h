@@ -13,8 +13,8 @@ typedef struct pd_sandbox pd_sandbox;
 /* A limit of 0 is none. One that the back end cannot enforce is PD_ERR_UNSUPPORTED. */
 typedef struct pd_sandbox_options {
     size_t size;
-    const char
-        *backend; /* "docker", "kubernetes" or "local". Default: docker with an image, else local */
+    /* "docker", "kubernetes" or "local". Default: docker with an image, else local. */
+    const char *backend;
     const char *image;      /* pulled if the engine lacks it */
     const char *user;       /* default: the image's */
     const char *workdir;    /* made if it is missing. Default: the image's, else /repo */

@@ -1,9 +1,8 @@
 /* Copies and diffs.
  *
  * A copy merges into its destination, which is made if it is missing; folders that exist keep
- * their modes. It keeps modes, times, links,
- * hard links and empty folders, follows no link beneath its source, and passes over FIFOs, sockets
- * and devices. Includes override excludes. */
+ * their modes. It keeps modes, times, links, hard links and empty folders, follows no link beneath
+ * its source, and passes over FIFOs, sockets and devices. Includes override excludes. */
 #ifndef PADDOCK_TOOLKIT_H
 #define PADDOCK_TOOLKIT_H
 

@@ -51,7 +51,8 @@ static pd_status read_index(pd_module *module, pd_error *err)
                        &module->index, err) != PD_OK) {
         return pd_error_wrap(err, "%s/index", gitdir->own);
     }
-    if (module->index.has_folders && expand_index(module, err) != PD_OK) {
+    module->is_sparse = module->index.has_folders;
+    if (module->is_sparse && expand_index(module, err) != PD_OK) {
         err->status = err->status == PD_ERR_NOT_FOUND ? PD_ERR_INVALID : err->status;
         (void)pd_error_wrap(err, "expand the sparse index %s/index", gitdir->own);
         return pd_error_hint(

@@ -6,13 +6,13 @@
 #include "sandbox/git/gitdir.h"
 #include "sandbox/git/ignore.h"
 #include "sandbox/git/index.h"
-#include "sandbox/git/oid_set.h"
 
 /* The checkout's own repository, or that of an initialised submodule. */
 typedef struct pd_module {
     char *path; /* from the checkout's root; "" for its own */
     pd_gitdir *gitdir;
     pd_index index;
+    bool is_sparse; /* the file of its index names trees, whose files `index` has in their place */
     pd_ignore *rules;   /* NULL until they are first needed */
     void *folders_read; /* a search tree of the folders whose .gitignore is in `rules` */
 } pd_module;
@@ -29,15 +29,5 @@ struct pd_checkout {
 /* checkout.c. With a leading ~ or ~USER expanded; NULL if there is no such home. The caller frees
  * it. */
 char *pd_git_expand_home(const char *path);
-
-/* history.c. Whether some history takes this setting along. */
-bool pd_history_carries(const char *key);
-
-/* history.c. Adds the paths of the files, existing or not, that a history takes along as texts. */
-pd_status pd_history_texts(const pd_gitdir *gitdir, bool everything, pd_strings *paths,
-                           pd_error *err);
-
-/* history.c. Adds the commits whose parents a shallow clone lacks. */
-pd_status pd_history_read_shallow(const pd_gitdir *gitdir, pd_oid_set *into, pd_error *err);
 
 #endif

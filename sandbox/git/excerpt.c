@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "sandbox/git/checkout_parts.h"
 #include "sandbox/git/graph.h"
 #include "sandbox/git/pack.h"
 
@@ -28,7 +27,7 @@ pd_status pd_excerpts_add(pd_excerpts *excerpts, const pd_gitdir *gitdir, pd_oid
     }
     if (at == excerpts->count) {
         pd_gitdir *own = NULL;
-        PD_TRY(pd_gitdir_open(gitdir->own, NULL, &own, err));
+        PD_TRY(pd_gitdir_open(gitdir->own, &own, err));
         if (own == NULL) {
             return pd_error_set(err, PD_ERR_IO, "%s went away while it was read", gitdir->own);
         }
@@ -48,9 +47,7 @@ static pd_status reach(pd_database *database, const pd_oid_set *tips, const pd_o
     for (size_t i = 0; i < tips->count; i++) {
         (void)pd_oid_set_add(&commits, tips->items[i]);
     }
-    return tips->count > 0
-               ? pd_graph_reach(database, tips->items[0], ends, wait, &commits, objects, err)
-               : PD_OK;
+    return pd_graph_reach(database, ends, wait, &commits, objects, err);
 }
 
 static pd_status add_tags(pd_database *database, const pd_gitdir *gitdir, pd_oid_set *objects,
@@ -92,7 +89,7 @@ static pd_status feed_one(const pd_excerpt *excerpt, pd_wait wait, pd_entry_sink
     PD_AUTO(pd_oid_set) shallow = {0};
     PD_AUTO(pd_oid_set) objects = {0};
     PD_TRY(pd_database_of(gitdir, &database, err));
-    PD_TRY(pd_history_read_shallow(gitdir, &shallow, err));
+    PD_TRY(pd_graph_shallow(gitdir, &shallow, err));
     PD_TRY(reach(database, &excerpt->with_ancestors, &shallow, wait, &objects, err));
     PD_TRY(reach(database, &excerpt->alone, &excerpt->alone, wait, &objects, err));
     PD_TRY(add_tags(database, gitdir, &objects, err));

@@ -123,13 +123,18 @@ static pd_status list_refs(git_repository *repository, git_remote *remote, pd_re
     return PD_OK;
 }
 
+static pd_status open_remote(const char *folder, const pd_git_url *url, git_repository **repository,
+                             git_remote **remote, pd_error *err)
+{
+    PD_TRY(pd_git_open_bare(folder, repository, err));
+    return pd_git_check(git_remote_create_anonymous(remote, *repository, url->text), "fetch", err);
+}
+
 static pd_status download(job *j, pd_error *err)
 {
     PD_AUTO(git_repository) *repository = NULL;
-    PD_TRY(pd_git_open_bare(j->folder, &repository, err));
     PD_AUTO(git_remote) *remote = NULL;
-    PD_TRY(
-        pd_git_check(git_remote_create_anonymous(&remote, repository, j->url.text), "fetch", err));
+    PD_TRY(open_remote(j->folder, &j->url, &repository, &remote, err));
 
     git_fetch_options options = GIT_FETCH_OPTIONS_INIT;
     options.callbacks.credentials = on_login;
@@ -213,9 +218,7 @@ pd_status pd_fetch_by(pd_git_route *route, const pd_strings *refspecs, pd_refs *
 {
     PD_AUTO(git_repository) *repository = NULL;
     PD_AUTO(git_remote) *remote = NULL;
-    PD_TRY(pd_git_open_bare(route->folder, &repository, err));
-    PD_TRY(pd_git_check(git_remote_create_anonymous(&remote, repository, route->url->text), "fetch",
-                        err));
+    PD_TRY(open_remote(route->folder, route->url, &repository, &remote, err));
 
     git_fetch_options options = GIT_FETCH_OPTIONS_INIT;
     options.callbacks.transport = pd_git_transport_new;

@@ -135,9 +135,9 @@ static pd_status read_config(pd_gitdir *gitdir, const char *folder, const char *
     return PD_OK;
 }
 
-pd_status pd_gitdir_open(const char *path, const char *fence, pd_gitdir **out, pd_error *err)
+pd_status pd_gitdir_open(const char *path, pd_gitdir **out, pd_error *err)
 {
-    return pd_gitdir_open_walled(NULL, path, fence, out, err);
+    return pd_gitdir_open_walled(NULL, path, NULL, out, err);
 }
 
 pd_status pd_gitdir_open_walled(const pd_walls *walls, const char *path, const char *fence,

@@ -15,10 +15,11 @@ typedef struct pd_gitdir {
     const pd_walls *walls; /* if it lies in their root, where its pointers and links then resolve */
 } pd_gitdir;
 
-/* `path` is a .git, folder or file, or a bare repository; with a fence, both are real paths. *out
- * is NULL, with no error, if `path` is missing or is a folder with no HEAD. */
-pd_status pd_gitdir_open(const char *path, const char *fence, pd_gitdir **out, pd_error *err);
-/* The same, but one that lies in the root of `walls` has that for its fence. */
+/* `path` is a .git, folder or file, or a bare repository. *out is NULL, with no error, if `path` is
+ * missing or is a folder with no HEAD. */
+pd_status pd_gitdir_open(const char *path, pd_gitdir **out, pd_error *err);
+/* The same with a fence, which may be NULL; else it and `path` are real paths. One that lies in the
+ * root of `walls` has that for its fence. */
 pd_status pd_gitdir_open_walled(const pd_walls *walls, const char *path, const char *fence,
                                 pd_gitdir **out, pd_error *err);
 void pd_gitdir_free(pd_gitdir *gitdir);

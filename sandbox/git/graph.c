@@ -134,6 +134,20 @@ pd_status pd_graph_folder(pd_database *database, pd_oid tree, const char *folder
     return status;
 }
 
+pd_status pd_graph_shallow(const pd_gitdir *gitdir, pd_oid_set *into, pd_error *err)
+{
+    PD_AUTO(pd_buffer) text = {0};
+    PD_TRY(pd_gitdir_read(gitdir, gitdir->common, "shallow", &text, err));
+    pd_span rest = {text.data, text.length};
+    for (pd_span line; pd_span_split(&rest, '\n', &line);) {
+        pd_oid id;
+        if (pd_oid_take(&line, &id)) {
+            (void)pd_oid_set_add(into, id);
+        }
+    }
+    return PD_OK;
+}
+
 typedef struct reacher {
     pd_database *database;
     pd_wait wait;
@@ -185,13 +199,12 @@ static pd_status visit_tree(const reacher *r, pd_oid id, pd_error *err)
     return PD_OK;
 }
 
-pd_status pd_graph_reach(pd_database *database, pd_oid head, const pd_oid_set *shallow,
-                         pd_wait wait, pd_oid_set *commits, pd_oid_set *objects, pd_error *err)
+pd_status pd_graph_reach(pd_database *database, const pd_oid_set *shallow, pd_wait wait,
+                         pd_oid_set *commits, pd_oid_set *objects, pd_error *err)
 {
     /* Each set is also the queue of what is still to be read. */
     PD_AUTO(pd_oid_set) trees = {0};
     reacher r = {database, wait, commits, objects, &trees};
-    (void)pd_oid_set_add(commits, head);
     for (size_t i = 0; i < commits->count; i++) {
         PD_TRY(
             visit_commit(&r, commits->items[i], !pd_oid_set_has(shallow, commits->items[i]), err));

@@ -21,9 +21,12 @@ pd_status pd_graph_index(pd_database *database, pd_oid commit, pd_wait wait, pd_
 pd_status pd_graph_folder(pd_database *database, pd_oid tree, const char *folder, size_t *seen,
                           pd_index *into, pd_error *err);
 
-/* Adds `head` and its ancestors to `commits`, but no parent of a commit in `shallow`; and adds
- * them, their trees and their blobs to `objects`. */
-pd_status pd_graph_reach(pd_database *database, pd_oid head, const pd_oid_set *shallow,
-                         pd_wait wait, pd_oid_set *commits, pd_oid_set *objects, pd_error *err);
+/* Adds the commits whose parents a shallow clone lacks. */
+pd_status pd_graph_shallow(const pd_gitdir *gitdir, pd_oid_set *into, pd_error *err);
+
+/* Adds to `commits` their ancestors, but no parent of a commit in `shallow`; and adds them all,
+ * their trees and their blobs to `objects`. */
+pd_status pd_graph_reach(pd_database *database, const pd_oid_set *shallow, pd_wait wait,
+                         pd_oid_set *commits, pd_oid_set *objects, pd_error *err);
 
 #endif

@@ -4,9 +4,9 @@
 #include <git2/odb_backend.h>
 #include <git2/sys/odb_backend.h>
 #include <git2/sys/repository.h>
-#include <pthread.h>
 #include <string.h>
 
+#include "base/thread.h"
 #include "sandbox/git/loose.h"
 
 PD_DEFINE_AUTO(git_config, git_config_free)
@@ -37,7 +37,8 @@ static void *start_on_thread(void *unused)
 pd_git_starter *pd_git_starter_new(void)
 {
     pd_git_starter *starter = pd_alloc(sizeof *starter);
-    if (pthread_create(&starter->thread, NULL, start_on_thread, NULL) != 0) {
+    pd_error no_thread;
+    if (pd_thread_start(&starter->thread, start_on_thread, NULL, &no_thread) != PD_OK) {
         free(PD_TAKE(starter));
     }
     return starter;

@@ -7,8 +7,7 @@
 #include "sandbox/git/codec.h"
 #include "sandbox/git/export.h"
 #include "sandbox/git/graph.h"
-
-#define TEXT_MAX_BYTES (256 * PD_MIB)
+#include "sandbox/git/portable.h"
 
 enum {
     MAX_NESTING = 16
@@ -37,16 +36,18 @@ static pd_status need_pointer(const pd_git_needs *needs, const pd_gitdir *gitdir
     return PD_OK;
 }
 
-/* The other machine has another home. */
-static char *portable_value(const pd_setting *setting)
+static pd_status keep_setting(const pd_setting *setting, pd_buffer *kept, pd_error *err)
 {
     if (strcmp(setting->key, "core.excludesfile") == 0) {
-        return pd_git_expand_home(setting->value);
+        /* The other machine has another home. */
+        PD_AUTO(char) *path = pd_git_expand_home(setting->value);
+        pd_setting expanded = {setting->key, setting->subsection, path};
+        return path != NULL ? pd_portable_print(kept, &expanded, err) : PD_OK;
     }
-    bool is_read = pd_history_carries(setting->key) ||
+    bool is_read = pd_setting_is_portable(setting, true) ||
                    pd_starts_with(setting->key, "extensions.") ||
                    strcmp(setting->key, "checkout.defaultremote") == 0;
-    return is_read ? pd_git_without_logins(setting->value) : NULL;
+    return is_read ? pd_portable_print(kept, setting, err) : PD_OK;
 }
 
 static pd_status need_config(const pd_git_needs *needs, const pd_gitdir *gitdir, const char *folder,
@@ -58,13 +59,7 @@ static pd_status need_config(const pd_git_needs *needs, const pd_gitdir *gitdir,
     PD_TRY(pd_config_parse(pd_buffer_text(&text), &config, err));
     PD_AUTO(pd_buffer) kept = {0};
     for (size_t i = 0; i < config.count; i++) {
-        const pd_setting *setting = &config.items[i];
-        PD_AUTO(char) *value = portable_value(setting);
-        PD_AUTO(char) *subsection =
-            setting->subsection != NULL ? pd_git_without_logins(setting->subsection) : NULL;
-        if (value != NULL) {
-            PD_TRY(pd_config_print(&kept, setting->key, subsection, value, err));
-        }
+        PD_TRY(keep_setting(&config.items[i], &kept, err));
     }
     PD_AUTO(char) *path = pd_path_join(folder, name);
     needs->add(needs->context, path, pd_buffer_text(&kept));
@@ -90,7 +85,7 @@ static pd_status need_gitdir(const pd_git_needs *needs, const char *path, const 
 pd_status pd_gitdir_needs(const char *path, const pd_git_needs *needs, pd_error *err)
 {
     PD_AUTO(pd_gitdir) *gitdir = NULL;
-    PD_TRY(pd_gitdir_open(path, NULL, &gitdir, err));
+    PD_TRY(pd_gitdir_open(path, &gitdir, err));
     return gitdir != NULL ? need_gitdir(needs, path, gitdir, err) : PD_OK;
 }
 
@@ -155,31 +150,13 @@ pd_status pd_git_needs_settle(const pd_git_needs *needs, pd_error *err)
     return PD_OK;
 }
 
-static pd_status need_texts(const pd_git_needs *needs, const pd_gitdir *gitdir, bool everything,
-                            pd_error *err)
+static pd_status need_text(void *context, const char *folder, const char *name, const char *text,
+                           pd_error *err)
 {
-    PD_AUTO(pd_strings) paths = {0};
-    PD_TRY(pd_history_texts(gitdir, everything, &paths, err));
-    for (size_t i = 0; i < paths.count; i++) {
-        PD_AUTO(pd_buffer) text = {.max_bytes = TEXT_MAX_BYTES};
-        PD_TRY(pd_gitdir_read(gitdir, "", paths.items[i], &text, err));
-        PD_AUTO(char) *clean = pd_git_without_logins(pd_buffer_text(&text));
-        needs->add(needs->context, paths.items[i], clean);
-    }
-    return PD_OK;
-}
-
-/* A checkout's own index no longer shows it. */
-static pd_status is_sparse(const pd_gitdir *gitdir, bool *out, pd_error *err)
-{
-    PD_AUTO(pd_buffer) bytes = {.max_bytes = PD_INDEX_MAX_BYTES};
-    PD_AUTO(pd_index) index = {0};
-    PD_TRY(pd_gitdir_read(gitdir, gitdir->own, "index", &bytes, err));
-    if (bytes.data != NULL) {
-        PD_TRY(pd_index_parse((pd_span){bytes.data, bytes.length}, pd_gitdir_is_sha256(gitdir),
-                              &index, err));
-    }
-    *out = index.has_folders;
+    (void)err;
+    const pd_git_needs *needs = context;
+    PD_AUTO(char) *path = pd_path_join(folder, name);
+    needs->add(needs->context, path, text != NULL ? text : "");
     return PD_OK;
 }
 
@@ -200,12 +177,11 @@ static pd_status need_module(const pd_git_needs *needs, const char *root, const 
     if (use != PD_GIT_USE_FILES) {
         PD_AUTO(pd_refs) refs = {0};
         PD_TRY(pd_refs_read(gitdir, &refs, err));
-        PD_TRY(need_texts(needs, gitdir, use == PD_GIT_USE_EVERYTHING, err));
+        PD_TRY(pd_portable_texts(gitdir, use == PD_GIT_USE_EVERYTHING,
+                                 (pd_text_visitor){need_text, (void *)needs}, err));
         return need_past(needs, gitdir, refs.head, use, err);
     }
-    bool names_trees = false;
-    PD_TRY(is_sparse(gitdir, &names_trees, err));
-    return names_trees ? need_objects(needs, gitdir, err) : PD_OK;
+    return module->is_sparse ? need_objects(needs, gitdir, err) : PD_OK;
 }
 
 pd_status pd_checkout_needs(const pd_checkout *checkout, pd_git_use use, const pd_git_needs *needs,
@@ -259,21 +235,6 @@ static pd_status need_submodules(const pd_git_needs *needs, const pd_origin *ori
     return PD_OK;
 }
 
-/* The way to it, by the one of its spellings that led there. */
-static pd_status need_origin(const pd_git_needs *needs, const pd_origin *origin, pd_error *err)
-{
-    static const char *const suffixes[] = {"/.git", "", ".git"};
-    for (size_t i = 0; i < PD_COUNT(suffixes); i++) {
-        PD_AUTO(char) *path = pd_format("%s%s", origin->url->text, suffixes[i]);
-        PD_AUTO(pd_gitdir) *gitdir = NULL;
-        PD_TRY(pd_gitdir_open(path, NULL, &gitdir, err));
-        if (gitdir != NULL) {
-            return need_gitdir(needs, path, gitdir, err);
-        }
-    }
-    return PD_OK;
-}
-
 static pd_status need_clone(const pd_git_needs *needs, const pd_git_url *url, const char *revision,
                             pd_git_use use, size_t nesting, pd_error *err)
 {
@@ -283,7 +244,7 @@ static pd_status need_clone(const pd_git_needs *needs, const pd_git_url *url, co
     }
     PD_AUTO(pd_origin) origin = {.url = url};
     PD_TRY(pd_origin_open(&origin, revision, &(pd_clone_options){.wait = needs->wait}, err));
-    PD_TRY(need_origin(needs, &origin, err));
+    PD_TRY(need_gitdir(needs, origin.path, origin.gitdir, err));
     PD_TRY(need_past(needs, origin.gitdir, origin.commit, use, err));
     pd_status status = need_submodules(needs, &origin, use, nesting, err);
     if (status == PD_ERR_NOT_FOUND) {

@@ -13,8 +13,8 @@ typedef struct pd_git_needs {
     void (*add)(void *context, const char *path, const char *text);
     bool (*has)(void *context, const char *real_path); /* for whatever reason */
     void *context;
-    pd_excerpts
-        *excerpts; /* gains the commits of a repository whose other objects are not needed */
+    /* Gains the commits of a repository whose other objects are not needed. */
+    pd_excerpts *excerpts;
     pd_wait wait;
 } pd_git_needs;
 

@@ -22,6 +22,7 @@ void pd_origin_cleanup(pd_origin *origin)
     pd_database_free(origin->database);
     pd_gitdir_free(origin->gitdir);
     pd_refs_cleanup(&origin->refs);
+    free(origin->path);
     free(origin->branch);
     *origin = (pd_origin){.url = origin->url};
 }
@@ -144,8 +145,8 @@ static pd_status look_within(const pd_walls *walls, pd_origin *origin, const cha
 {
     pd_origin_cleanup(origin);
     if (walls == NULL || walls->root != NULL) {
-        PD_AUTO(char) *rooted = pd_format("%s%s", walls != NULL ? walls->root : "", path);
-        PD_TRY(pd_gitdir_open_walled(walls, rooted, NULL, &origin->gitdir, err));
+        origin->path = pd_format("%s%s", walls != NULL ? walls->root : "", path);
+        PD_TRY(pd_gitdir_open_walled(walls, origin->path, NULL, &origin->gitdir, err));
     }
     if (origin->gitdir == NULL) {
         return pd_error_set(err, PD_ERR_NOT_FOUND, "there is no git repository there");

@@ -11,6 +11,7 @@
 /* Start from {.url = ...}, which is borrowed. */
 typedef struct pd_origin {
     const pd_git_url *url;
+    char *path; /* of its .git or bare folder, as the URL led there */
     pd_gitdir *gitdir;
     pd_database *database;
     pd_refs refs;

@@ -32,13 +32,14 @@ static void read_as_file(const git_tree_entry *entry, uint32_t *mode, pd_oid *id
 
 /* One name, on both sides; either may be NULL. It may be a file on one and a folder on the other.
  */
-static pd_status compare_entries(comparison *c, const char *folder, const git_tree_entry *old,
-                                 const git_tree_entry *new, pd_error *err)
+static pd_status compare_entries(comparison *c, const char *folder, const git_tree_entry *before,
+                                 const git_tree_entry *after, pd_error *err)
 {
-    PD_AUTO(char) *path = pd_path_join(folder, git_tree_entry_name(old != NULL ? old : new));
+    PD_AUTO(char) *path =
+        pd_path_join(folder, git_tree_entry_name(before != NULL ? before : after));
     pd_change change = {.kind = PD_CHANGE_MODIFIED};
-    read_as_file(old, &change.old_mode, &change.old_id);
-    read_as_file(new, &change.new_mode, &change.new_id);
+    read_as_file(before, &change.old_mode, &change.old_id);
+    read_as_file(after, &change.new_mode, &change.new_id);
     if (change.old_mode != change.new_mode || !pd_oid_equal(change.old_id, change.new_id)) {
         if (change.old_mode == 0 || change.new_mode == 0) {
             change.kind = change.old_mode == 0 ? PD_CHANGE_ADDED : PD_CHANGE_DELETED;
@@ -47,7 +48,7 @@ static pd_status compare_entries(comparison *c, const char *folder, const git_tr
         c->changes->items = pd_grow(c->changes->items, c->changes->count, sizeof change);
         c->changes->items[c->changes->count++] = change;
     }
-    return compare_trees(c, path, id_as_tree(old), id_as_tree(new), err);
+    return compare_trees(c, path, id_as_tree(before), id_as_tree(after), err);
 }
 
 static pd_status read_tree(const comparison *c, const git_oid *id, git_tree **out, pd_error *err)
@@ -67,17 +68,17 @@ static pd_status compare_trees(comparison *c, const char *folder, const git_oid 
     if (old_id != NULL && new_id != NULL && git_oid_equal(old_id, new_id)) {
         return PD_OK;
     }
-    PD_AUTO(git_tree) *old = NULL;
-    PD_AUTO(git_tree) *new = NULL;
-    PD_TRY(read_tree(c, old_id, &old, err));
-    PD_TRY(read_tree(c, new_id, &new, err));
-    for (size_t i = 0; old != NULL && i < git_tree_entrycount(old); i++) {
-        const git_tree_entry *entry = git_tree_entry_byindex(old, i);
-        PD_TRY(compare_entries(c, folder, entry, counterpart(new, entry), err));
+    PD_AUTO(git_tree) *before = NULL;
+    PD_AUTO(git_tree) *after = NULL;
+    PD_TRY(read_tree(c, old_id, &before, err));
+    PD_TRY(read_tree(c, new_id, &after, err));
+    for (size_t i = 0; before != NULL && i < git_tree_entrycount(before); i++) {
+        const git_tree_entry *entry = git_tree_entry_byindex(before, i);
+        PD_TRY(compare_entries(c, folder, entry, counterpart(after, entry), err));
     }
-    for (size_t i = 0; new != NULL &&i < git_tree_entrycount(new); i++) {
-        const git_tree_entry *entry = git_tree_entry_byindex(new, i);
-        if (counterpart(old, entry) == NULL) {
+    for (size_t i = 0; after != NULL && i < git_tree_entrycount(after); i++) {
+        const git_tree_entry *entry = git_tree_entry_byindex(after, i);
+        if (counterpart(before, entry) == NULL) {
             PD_TRY(compare_entries(c, folder, NULL, entry, err));
         }
     }
