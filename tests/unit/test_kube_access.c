@@ -72,7 +72,8 @@ static pd_kube_access *open_access(const char *cluster, const char *user)
     test_sh(script);
     pd_error err;
     pd_kube_access *access = NULL;
-    assert_ok(pd_kube_access_open("config", NULL, (pd_log){0}, &access, &err));
+    assert_int_equal(setenv("KUBECONFIG", "config", 1), 0);
+    assert_ok(pd_kube_access_open(NULL, (pd_log){0}, &access, &err));
     return access;
 }
 

@@ -53,7 +53,8 @@ static void make(world *w, const char *exec, const char *step)
     put("kube/config", text);
     pd_error err;
     pd_log log = {keep_log, &w->log};
-    assert_ok(pd_kubeconfig_read("kube/config", NULL, log, &w->config, &err));
+    assert_int_equal(setenv("KUBECONFIG", "kube/config", 1), 0);
+    assert_ok(pd_kubeconfig_read(NULL, log, &w->config, &err));
     assert_ok(pd_kube_credentials_open(&w->config, log, &w->keeper, &err));
 }
 

@@ -2,7 +2,10 @@
  * about. */
 #include "tests/support/testing.h"
 
+#include <time.h>
+
 #include "sandbox/backends/kubernetes/manifest.h"
+#include "sandbox/backends/kubernetes/notes.h"
 #include "sandbox/backends/kubernetes/policies.h"
 #include "sandbox/backends/kubernetes/state.h"
 
@@ -129,6 +132,20 @@ static void the_guest_fits_in_a_config_map(void **state)
     assert_in_range(pd_guest_program().length, 1, PD_KUBE_MAX_GUEST_BYTES);
 }
 
+static void a_note_is_fresh_for_an_hour(void **state)
+{
+    (void)state;
+    PD_AUTO(json_t) *note = json_object();
+    assert_false(pd_kube_note_is_fresh(NULL) || pd_kube_note_is_fresh(note));
+    pd_kube_note_stamp(note);
+    assert_true(pd_kube_note_is_fresh(note));
+    static const int ages_s[] = {3000, 3600, -600};
+    for (size_t i = 0; i < PD_COUNT(ages_s); i++) {
+        json_object_set_new(note, "time", json_integer(time(NULL) - ages_s[i]));
+        assert_int_equal(pd_kube_note_is_fresh(note), i == 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -136,6 +153,7 @@ int main(void)
         cmocka_unit_test(a_pull_is_tried_again_only_if_that_may_help),
         cmocka_unit_test(a_policy_counts_if_it_selects_the_pod),
         cmocka_unit_test(the_guest_fits_in_a_config_map),
+        cmocka_unit_test(a_note_is_fresh_for_an_hour),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

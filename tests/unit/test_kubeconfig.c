@@ -41,10 +41,15 @@ static int enter(void **state)
     return result | setenv("HOME", ((pd_scratch *)*state)->path, 1);
 }
 
-static pd_status try_open(const char *path, const char *context, pd_error *err)
+static void use(const char *paths)
+{
+    assert_int_equal(setenv("KUBECONFIG", paths, 1), 0);
+}
+
+static pd_status try_open(const char *context, pd_error *err)
 {
     PD_AUTO(pd_kube_access) *access = NULL;
-    return pd_kube_access_open(path, context, (pd_log){0}, &access, err);
+    return pd_kube_access_open(context, (pd_log){0}, &access, err);
 }
 
 static void the_first_file_to_give_a_name_wins_whole(void **state)
@@ -62,10 +67,9 @@ static void the_first_file_to_give_a_name_wins_whole(void **state)
         "\t\"contexts\": [{\"name\": \"c\", \"context\": {\"cluster\": \"k\", \"user\": \"u\"}},\n"
         "\t{\"name\": \"other\", \"context\": {\"cluster\": \"k\", \"namespace\": \"late\"}}]}");
     put("three", "current-context: other\n");
-    assert_int_equal(
-        setenv("KUBECONFIG", ":missing:empty:/dev/null:one/config:two/config:three", 1), 0);
+    use(":missing:empty:/dev/null:one/config:two/config:three");
     PD_AUTO(pd_kubeconfig) config = {0};
-    assert_ok(pd_kubeconfig_read(NULL, NULL, (pd_log){0}, &config, &err));
+    assert_ok(pd_kubeconfig_read(NULL, (pd_log){0}, &config, &err));
     PD_AUTO(char) *here = getcwd(NULL, 0);
     PD_AUTO(char) *got = pd_format("%s %s %s", config.sources[PD_KUBE_TOKEN].file,
                                    config.sources[PD_KUBE_AUTHORITY].file, config.origin);
@@ -78,11 +82,12 @@ static void the_first_file_to_give_a_name_wins_whole(void **state)
     assert_int_equal(config.headers.count, 0);
 
     pd_kubeconfig_cleanup(&config);
-    assert_ok(pd_kubeconfig_read(NULL, "other", (pd_log){0}, &config, &err));
+    assert_ok(pd_kubeconfig_read("other", (pd_log){0}, &config, &err));
     assert_string_equal(config.namespace, "first");
     assert_null(config.sources[PD_KUBE_TOKEN].file);
-    assert_fails(try_open(NULL, "gone", &err), PD_ERR_INVALID, "choose one of: c, other");
-    assert_fails(try_open("one/config", NULL, &err), PD_ERR_INVALID, "no current-context");
+    assert_fails(try_open("gone", &err), PD_ERR_INVALID, "choose one of: c, other");
+    use("one/config");
+    assert_fails(try_open(NULL, &err), PD_ERR_INVALID, "no current-context");
     (void)state;
 }
 
@@ -90,14 +95,17 @@ static void no_configuration_is_told_from_a_wrong_one(void **state)
 {
     (void)state;
     pd_error err;
-    assert_fails(try_open(NULL, NULL, &err), PD_ERR_NOT_FOUND, "/.kube/config");
-    assert_fails(try_open("config", NULL, &err), PD_ERR_INVALID, "No such file");
+    assert_fails(try_open(NULL, &err), PD_ERR_NOT_FOUND, "/.kube/config");
     put_config(SERVER, "");
     test_sh("mkdir .kube && mv config .kube");
-    assert_ok(try_open(NULL, NULL, &err));
+    assert_ok(try_open(NULL, &err));
     put("blank", "apiVersion: v1\nclusters: null\ncontexts: []\ncurrent-context: \"\"\n");
-    assert_int_equal(setenv("KUBECONFIG", "blank", 1), 0);
-    assert_fails(try_open(NULL, NULL, &err), PD_ERR_NOT_FOUND, "/blank");
+    use("blank");
+    assert_fails(try_open(NULL, &err), PD_ERR_NOT_FOUND, "/blank");
+    use("absent");
+    assert_fails(try_open(NULL, &err), PD_ERR_NOT_FOUND, "/absent");
+    use(".kube");
+    assert_fails(try_open(NULL, &err), PD_ERR_INVALID, "cannot use the kubeconfig");
 }
 
 static void a_server_has_many_spellings(void **state)
@@ -111,11 +119,12 @@ static void a_server_has_many_spellings(void **state)
         {"server: 'http://[::1]:8001'", "token: t", "http://[::1]:8001"},
         {"server: 'http://localhost:8001'", "token: t", "http://localhost:8001"},
     };
+    use("config");
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         pd_error err;
         put_config(cases[i][0], cases[i][1]);
         PD_AUTO(pd_kube_access) *access = NULL;
-        assert_ok(pd_kube_access_open("config", NULL, (pd_log){0}, &access, &err));
+        assert_ok(pd_kube_access_open(NULL, (pd_log){0}, &access, &err));
         assert_string_equal(pd_kube_access_url(access), cases[i][2]);
     }
 }
@@ -175,10 +184,11 @@ static void a_mistake_has_a_place_and_quotes_no_secret(void **state)
             "openssl genpkey $new -out me.key; openssl genpkey $new -out other.key\n"
             "openssl pkey -in me.key -aes128 -passout pass:word -out locked.key\n"
             "openssl req -x509 -key me.key -subj /CN=me -out me.pem");
+    use("config");
     for (size_t i = 0; i < PD_COUNT(mistakes); i++) {
         pd_error err;
         put_config(mistakes[i][0], mistakes[i][1]);
-        assert_fails(try_open("config", NULL, &err), PD_ERR_INVALID, mistakes[i][2]);
+        assert_fails(try_open(NULL, &err), PD_ERR_INVALID, mistakes[i][2]);
         assert_contains(err.message, "/config:");
         assert_null(strstr(err.message, "SECRET"));
     }
@@ -201,10 +211,11 @@ static void a_file_of_the_wrong_shape_is_refused(void **state)
          "contexts: [{name: c, context: {cluster: k, user: u}}]\n",
          "config:3:50: user is \"u\", and no user has that name"},
     };
+    use("config");
     for (size_t i = 0; i < PD_COUNT(cases); i++) {
         pd_error err;
         put("config", cases[i][0]);
-        assert_fails(try_open("config", NULL, &err), PD_ERR_INVALID, cases[i][1]);
+        assert_fails(try_open(NULL, &err), PD_ERR_INVALID, cases[i][1]);
     }
 }
 
@@ -214,15 +225,16 @@ static void doubtful_settings_are_warned_of(void **state)
     pd_error err;
     PD_AUTO(pd_buffer) log = {0};
     PD_AUTO(pd_kubeconfig) config = {0};
+    use("config");
     put_config(SERVER ", insecure-skip-tls-verify: false, colour: red", "token: t, " EXEC "}");
-    assert_ok(pd_kubeconfig_read("config", NULL, (pd_log){keep_log, &log}, &config, &err));
+    assert_ok(pd_kubeconfig_read(NULL, (pd_log){keep_log, &log}, &config, &err));
     assert_string_equal(pd_buffer_text(&log), "");
     assert_false(config.skip_verify);
     assert_int_equal(config.plugin.argv.count, 0);
 
     pd_kubeconfig_cleanup(&config);
     put_config(SERVER ", insecure-skip-tls-verify: true", "token-file: t");
-    assert_ok(pd_kubeconfig_read("config", NULL, (pd_log){keep_log, &log}, &config, &err));
+    assert_ok(pd_kubeconfig_read(NULL, (pd_log){keep_log, &log}, &config, &err));
     assert_contains(log.data, "config:3:55: insecure-skip-tls-verify is set");
     assert_contains(log.data, "did you mean \"tokenFile\"?");
 }
@@ -235,7 +247,7 @@ static void a_pod_has_a_service_account_whose_token_rotates(void **state)
     assert_int_equal(setenv("KUBERNETES_SERVICE_PORT", "443", 1), 0);
     PD_AUTO(pd_kubeconfig) config = {0};
     assert_fails(pd_kubeconfig_of_pod(".", &config, &err), PD_ERR_NOT_FOUND, "automount");
-    assert_fails(try_open(NULL, "dev", &err), PD_ERR_INVALID, "no context \"dev\"");
+    assert_fails(try_open("dev", &err), PD_ERR_INVALID, "no context \"dev\"");
     test_sh("openssl req -x509 -newkey ed25519 -nodes -keyout key -subj /CN=ca -out ca.crt 2>&1\n"
             "printf one > token; printf team > namespace");
     pd_kubeconfig_cleanup(&config);

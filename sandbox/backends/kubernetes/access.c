@@ -20,11 +20,10 @@ struct pd_kube_access {
     atomic_bool is_failing; /* and the operator has been told */
 };
 
-pd_status pd_kube_access_open(const char *kubeconfig, const char *context, pd_log log,
-                              pd_kube_access **out, pd_error *err)
+pd_status pd_kube_access_open(const char *context, pd_log log, pd_kube_access **out, pd_error *err)
 {
     PD_AUTO(pd_kube_access) *access = pd_alloc(sizeof *access);
-    PD_TRY(pd_kubeconfig_read(kubeconfig, context, log, &access->config, err));
+    PD_TRY(pd_kubeconfig_read(context, log, &access->config, err));
     PD_TRY(pd_kube_credentials_open(&access->config, log, &access->credentials, err));
     /* kubectl leaves it to a SOCKS proxy to look the name up. */
     const char *proxy = access->config.proxy;
@@ -48,7 +47,7 @@ static pd_status veil(pd_log operator_log, pd_error *err)
 pd_status pd_kube_access_open_veiled(const char *context, pd_log operator_log, pd_kube_access **out,
                                      pd_error *err)
 {
-    if (pd_kube_access_open(NULL, context, operator_log, out, err) != PD_OK) {
+    if (pd_kube_access_open(context, operator_log, out, err) != PD_OK) {
         return veil(operator_log, err);
     }
     (*out)->is_veiled = true;

@@ -8,11 +8,10 @@
 
 typedef struct pd_kube_access pd_kube_access;
 
-/* Reads `kubeconfig`, or with NULL the files of KUBECONFIG, else ~/.kube/config, else the pod's
- * service account. `context` may be NULL for the current one. It connects to nothing and runs no
- * plug-in. With no configuration anywhere it is PD_ERR_NOT_FOUND. */
-pd_status pd_kube_access_open(const char *kubeconfig, const char *context, pd_log log,
-                              pd_kube_access **out, pd_error *err);
+/* Reads the files of KUBECONFIG, else ~/.kube/config, else the pod's service account. `context` may
+ * be NULL for the current one. It connects to nothing and runs no plug-in. With no configuration
+ * anywhere it is PD_ERR_NOT_FOUND. */
+pd_status pd_kube_access_open(const char *context, pd_log log, pd_kube_access **out, pd_error *err);
 
 /* The same for a server's tenant, who is to learn nothing of the kubeconfig, its files or what its
  * plug-in prints. The cause of each failure, here and later, goes to `operator_log`. The error says

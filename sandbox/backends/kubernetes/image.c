@@ -1,7 +1,6 @@
 #include "sandbox/backends/kubernetes/image.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/image_name.h"
 #include "sandbox/backends/kubernetes/api.h"
@@ -10,10 +9,6 @@
 #include "sandbox/backends/kubernetes/notes.h"
 #include "sandbox/backends/kubernetes/spares.h"
 #include "sandbox/wire/flags.h"
-
-enum {
-    TAG_HOLDS_S = 60 * 60
-};
 
 static const char last_image[] = "last image";
 
@@ -72,8 +67,8 @@ static pd_status describe(pd_cluster *cluster, const pd_image_name *name, pd_kub
                             name->whole);
     }
     json_decref(*note);
-    *note = json_pack("{so so sI}", "id", pd_json_text(id), "fields", pd_json_texts(&fields),
-                      "time", (json_int_t)time(NULL));
+    *note = json_pack("{so so}", "id", pd_json_text(id), "fields", pd_json_texts(&fields));
+    pd_kube_note_stamp(*note);
     return PD_OK;
 }
 
@@ -86,10 +81,7 @@ static bool was_pulled(const json_t *note)
 /* A digest runs the same wherever its tag has moved, and nodes keep a tag's old image anyway. */
 static bool needs_no_pod(const pd_image_name *name, const json_t *note)
 {
-    json_int_t now_s = time(NULL);
-    json_int_t noted_s = json_integer_value(json_object_get(note, "time"));
-    return strchr(name->whole, '@') != NULL ||
-           (was_pulled(note) && noted_s <= now_s && noted_s > now_s - TAG_HOLDS_S);
+    return strchr(name->whole, '@') != NULL || (was_pulled(note) && pd_kube_note_is_fresh(note));
 }
 
 /* The name may have moved since the note was made. The pod that finds out is kept as a spare. */
@@ -105,7 +97,7 @@ static pd_status confirm(pd_cluster *cluster, const pd_image_name *name, const p
     PD_AUTO(char) *id = id_of(name, instance->state.image_id);
     *holds = strcmp(id, pd_kube_text_at(note, "id")) == 0;
     if (*holds) {
-        json_object_set_new(note, "time", json_integer(time(NULL)));
+        pd_kube_note_stamp(note);
         pd_kube_spares_add(cluster, id, order, PD_TAKE(instance));
     }
     return PD_OK;

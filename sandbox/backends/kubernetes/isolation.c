@@ -1,7 +1,6 @@
 #include "sandbox/backends/kubernetes/isolation.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "sandbox/backends/kubernetes/api.h"
 #include "sandbox/backends/kubernetes/exec.h"
@@ -12,7 +11,6 @@
 #include "sandbox/wire/flags.h"
 
 enum {
-    NOTE_LASTS_S = 60 * 60,
     LONGEST_LAG_MS = 5000,
     REDIAL_MS = 250,
     OPTIONAL_PROBE_MS = 60 * 1000,
@@ -128,8 +126,12 @@ pd_status pd_kube_probe_limits(pd_cluster *cluster, const char *image, pd_wait w
 static pd_status start_probe(pd_cluster *cluster, const char *image, bool network, pd_wait wait,
                              pd_kube_instance **out, pd_error *err)
 {
-    pd_kube_order order = {image, "a test of the network policy", cluster->isolation->probe_limits,
-                           network, .needs_status = network};
+    pd_kube_order order = {image,
+                           "a test of the network policy",
+                           cluster->isolation->probe_limits,
+                           network,
+                           .needs_status = network,
+                           .is_unpulled = &cluster->isolation->verdict.is_unpulled};
     return pd_kube_instance_start(cluster, &order, wait, out, err);
 }
 
@@ -226,9 +228,7 @@ static bool recall(const pd_cluster *cluster, const char *topic, pd_kube_verdict
 {
     PD_AUTO(json_t) *note = pd_kube_note_read(cluster, topic);
     const char *flaw = pd_json_get_text(note, "flaw");
-    json_int_t now_s = time(NULL);
-    json_int_t noted_s = json_integer_value(json_object_get(note, "time"));
-    if (noted_s > now_s || noted_s < now_s - NOTE_LASTS_S ||
+    if (!pd_kube_note_is_fresh(note) ||
         (flaw != NULL && !cluster->settings->allow_unenforced_network)) {
         return false;
     }
@@ -244,6 +244,7 @@ static pd_status judge(pd_cluster *cluster, const char *image, bool trusts_notes
                        pd_error *err)
 {
     pd_kube_isolation *isolation = cluster->isolation;
+    isolation->verdict.is_unpulled = false;
     PD_TRY(prepare(cluster, wait, err));
     if (isolation->is_judged) {
         return PD_OK;
@@ -262,9 +263,10 @@ static pd_status judge(pd_cluster *cluster, const char *image, bool trusts_notes
                          "the pods that test the policy did not start");
         }
         PD_TRY(status);
-        PD_AUTO(json_t) *note = json_pack(
-            "{sI sI so}", "time", (json_int_t)time(NULL), "lag_ms", (json_int_t)found.lag_ms,
-            "flaw", pd_json_text(found.flaw.status != PD_OK ? found.flaw.message : NULL));
+        PD_AUTO(json_t) *note =
+            json_pack("{sI so}", "lag_ms", (json_int_t)found.lag_ms, "flaw",
+                      pd_json_text(found.flaw.status != PD_OK ? found.flaw.message : NULL));
+        pd_kube_note_stamp(note);
         pd_kube_note_write(cluster, topic, note);
     }
     isolation->verdict = found;

@@ -8,8 +8,9 @@
 typedef struct pd_kube_isolation pd_kube_isolation;
 
 typedef struct pd_kube_verdict {
-    pd_error flaw;  /* unless its status is PD_OK: why such pods may have a network */
-    int64_t lag_ms; /* for which a new pod was seen to have one all the same */
+    pd_error flaw;    /* unless its status is PD_OK: why such pods may have a network */
+    int64_t lag_ms;   /* for which a new pod was seen to have one all the same */
+    bool is_unpulled; /* there is no verdict, since the pods' image could not be pulled */
 } pd_kube_verdict;
 
 pd_kube_isolation *pd_kube_isolation_new(void);

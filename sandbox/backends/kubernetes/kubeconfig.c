@@ -21,7 +21,7 @@ static const char *variable(const char *name)
     return value != NULL && value[0] != '\0' ? value : NULL;
 }
 
-bool pd_kubeconfig_in_pod(void)
+static bool is_in_pod(void)
 {
     return variable("KUBERNETES_SERVICE_HOST") != NULL &&
            variable("KUBERNETES_SERVICE_PORT") != NULL;
@@ -54,7 +54,7 @@ pd_status pd_kubeconfig_of_pod(const char *folder, pd_kubeconfig *out, pd_error 
     out->sources[PD_KUBE_AUTHORITY] =
         (pd_kube_source){NULL, pd_path_join(folder, "ca.crt"), pd_strdup(out->origin)};
     struct stat info;
-    if (!pd_kubeconfig_in_pod() || stat(out->sources[PD_KUBE_TOKEN].file, &info) != 0) {
+    if (!is_in_pod() || stat(out->sources[PD_KUBE_TOKEN].file, &info) != 0) {
         pd_error_set(err, PD_ERR_NOT_FOUND, "found no kubeconfig, and no service account in %s",
                      folder);
         return pd_error_hint(err, "give this pod `automountServiceAccountToken: true`, or set "
@@ -166,15 +166,14 @@ static pd_status nothing_found(const pd_kube_files *files, pd_error *err)
     return pd_error_hint(err, "set KUBECONFIG to the file with which kubectl reaches the cluster");
 }
 
-pd_status pd_kubeconfig_read(const char *path, const char *context, pd_log log, pd_kubeconfig *out,
-                             pd_error *err)
+pd_status pd_kubeconfig_read(const char *context, pd_log log, pd_kubeconfig *out, pd_error *err)
 {
     PD_AUTO(pd_kube_files) files = {0};
-    PD_TRY(pd_kube_files_read(path, &files, err));
+    PD_TRY(pd_kube_files_read(&files, err));
     const char *name = context != NULL && context[0] != '\0' ? context : NULL;
-    /* Whoever names a file or a context does not mean the cluster that we happen to run in. */
-    if ((path == NULL || path[0] == '\0') && are_empty(&files)) {
-        if (!pd_kubeconfig_in_pod()) {
+    /* Whoever names a context does not mean the cluster that we happen to run in. */
+    if (are_empty(&files)) {
+        if (!is_in_pod()) {
             return nothing_found(&files, err);
         }
         if (name == NULL) {

@@ -48,11 +48,9 @@ typedef struct pd_kubeconfig {
 } pd_kubeconfig;
 
 /* As pd_kube_access_open. The files that the sources name are not read yet. */
-pd_status pd_kubeconfig_read(const char *path, const char *context, pd_log log, pd_kubeconfig *out,
-                             pd_error *err);
+pd_status pd_kubeconfig_read(const char *context, pd_log log, pd_kubeconfig *out, pd_error *err);
 
 /* From a pod's variables, and its service account in `folder`. */
-bool pd_kubeconfig_in_pod(void);
 pd_status pd_kubeconfig_of_pod(const char *folder, pd_kubeconfig *out, pd_error *err);
 
 void pd_kubeconfig_cleanup(pd_kubeconfig *config);

@@ -201,7 +201,7 @@ static pd_status parse(const char *path, pd_span bytes, pd_kube_files *files, pd
     return PD_OK;
 }
 
-static pd_status add_file(const char *given, bool must_exist, pd_kube_files *files, pd_error *err)
+static pd_status add_file(const char *given, pd_kube_files *files, pd_error *err)
 {
     PD_AUTO(char) *here = given[0] != '/' ? getcwd(NULL, 0) : pd_strdup("");
     if (here == NULL) {
@@ -219,26 +219,18 @@ static pd_status add_file(const char *given, bool must_exist, pd_kube_files *fil
     PD_AUTO(pd_buffer) bytes = {.max_bytes = PD_DOCUMENT_MAX_BYTES};
     if (pd_file_read(AT_FDCWD, path, &bytes, err) != PD_OK) {
         bool is_missing = err->os_error == ENOENT || err->os_error == ENOTDIR;
-        if (is_missing && !must_exist) {
-            return PD_OK;
-        }
-        /* PD_ERR_NOT_FOUND would say that no cluster was asked for. */
-        err->status = is_missing ? PD_ERR_INVALID : err->status;
-        return pd_error_wrap(err, "cannot use the kubeconfig");
+        return is_missing ? PD_OK : pd_error_wrap(err, "cannot use the kubeconfig");
     }
     return parse(path, (pd_span){pd_buffer_text(&bytes), bytes.length}, files, err);
 }
 
-pd_status pd_kube_files_read(const char *path, pd_kube_files *files, pd_error *err)
+pd_status pd_kube_files_read(pd_kube_files *files, pd_error *err)
 {
-    if (path != NULL && path[0] != '\0') {
-        return add_file(path, true, files, err);
-    }
     PD_AUTO(char) *list = pd_strdup(getenv("KUBECONFIG"));
     if (list != NULL && list[0] != '\0') {
         char *rest = NULL;
         for (char *at = strtok_r(list, ":", &rest); at != NULL; at = strtok_r(NULL, ":", &rest)) {
-            PD_TRY(add_file(at, false, files, err));
+            PD_TRY(add_file(at, files, err));
         }
         return PD_OK;
     }
@@ -247,7 +239,7 @@ pd_status pd_kube_files_read(const char *path, pd_kube_files *files, pd_error *e
         return PD_OK;
     }
     PD_AUTO(char) *usual = pd_path_join(home, ".kube/config");
-    return add_file(usual, false, files, err);
+    return add_file(usual, files, err);
 }
 
 bool pd_kube_files_find(const pd_kube_files *files, const char *kind, const char *name,

@@ -22,9 +22,8 @@ typedef struct pd_kube_files {
     size_t count;
 } pd_kube_files;
 
-/* Reads `path`, which must exist; or with NULL those of KUBECONFIG, else ~/.kube/config, that do.
- */
-pd_status pd_kube_files_read(const char *path, pd_kube_files *files, pd_error *err);
+/* Reads those of KUBECONFIG, else ~/.kube/config, that exist. */
+pd_status pd_kube_files_read(pd_kube_files *files, pd_error *err);
 void pd_kube_files_cleanup(pd_kube_files *files);
 
 /* `kind` is "cluster", "context" or "user". The first file that has the name gives all of it. */

@@ -89,7 +89,7 @@ static pd_status connect_cluster(pd_cluster *cluster, const pd_engine_options *o
     const char *context = cluster->settings->context;
     PD_TRY(walls != NULL
                ? pd_kube_access_open_veiled(context, walls->operator_log, &cluster->access, err)
-               : pd_kube_access_open(NULL, context, cluster->log, &cluster->access, err));
+               : pd_kube_access_open(context, cluster->log, &cluster->access, err));
     cluster->namespace_name = cluster->settings->namespace_name != NULL
                                   ? cluster->settings->namespace_name
                                   : pd_kube_access_namespace(cluster->access);
@@ -256,11 +256,10 @@ static void kubernetes_examine(pd_engine *engine, const char *image, pd_wait wai
     if (pd_kube_probe_limits(cluster, chosen, wait, &limits, &err) != PD_OK) {
         pd_findings_add_error(findings, PD_FINDING_BROKEN, &err);
     } else if (pd_kube_isolation_judge(cluster, chosen, false, wait, &verdict, &err) != PD_OK) {
-        bool is_the_images = pd_starts_with(err.message, "cannot pull");
         pd_error_wrap(&err, "cannot test the network policy with pods of %s", chosen);
         pd_error_hint(&err, "name an image that the cluster can run with --image");
-        pd_findings_add_error(findings, is_the_images ? PD_FINDING_LACKING : PD_FINDING_BROKEN,
-                              &err);
+        pd_findings_add_error(findings,
+                              verdict.is_unpulled ? PD_FINDING_LACKING : PD_FINDING_BROKEN, &err);
     } else if (verdict.flaw.status != PD_OK) {
         pd_error_hint(&verdict.flaw, cluster->settings->allow_unenforced_network
                                          ? "the settings accept that, and each result will say so"

@@ -36,7 +36,8 @@ const char *pd_kube_architecture(void)
 #endif
 }
 
-bool pd_kube_may_pull(const pd_cluster *cluster, const char *image)
+/* Whether the walls, if any, let a node pull that image. */
+static bool may_pull(const pd_cluster *cluster, const char *image)
 {
     pd_error malformed;
     PD_AUTO(pd_image_name) name = {0};
@@ -112,7 +113,7 @@ static json_t *container(const pd_cluster *cluster, const pd_kube_order *order)
     json_t *all = json_pack(
         "{ss so ss s[sso] so ss s[{ss ss sb}]}", "name", PD_KUBE_CONTAINER, "image",
         pd_json_text(order->image), "imagePullPolicy",
-        pd_kube_may_pull(cluster, order->image) ? policy : "Never", "command", PD_KUBE_GUEST_PATH,
+        may_pull(cluster, order->image) ? policy : "Never", "command", PD_KUBE_GUEST_PATH,
         PD_GUEST_MOORED, json_sprintf("%" PRId64, cluster->settings->grace_ms), "resources",
         resources(&order->limits), "terminationMessagePolicy", "FallbackToLogsOnError",
         "volumeMounts", "name", "guest", "mountPath", PD_KUBE_GUEST_FOLDER, "readOnly", true);

@@ -25,13 +25,11 @@ typedef struct pd_kube_order {
     bool as_image;       /* with the image's user and folder, not as root */
     bool needs_status;   /* its address or its image's id is wanted */
     bool pulls_anew;
+    bool *is_unpulled; /* or NULL; set if the pod fails for want of its image */
 } pd_kube_order;
 
 /* The guest's processor, as nodes are labelled. */
 const char *pd_kube_architecture(void);
-
-/* Whether the walls, if any, let a node pull that image. */
-bool pd_kube_may_pull(const pd_cluster *cluster, const char *image);
 
 json_t *pd_kube_labels(const pd_cluster *cluster, bool network);
 json_t *pd_kube_node_selector(const pd_cluster *cluster);

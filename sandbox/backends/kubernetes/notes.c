@@ -1,7 +1,13 @@
 #include "sandbox/backends/kubernetes/notes.h"
 
+#include <time.h>
+
 #include "base/digest.h"
 #include "base/path.h"
+
+enum {
+    FRESH_S = 60 * 60
+};
 
 static const char folder_name[] = "notes";
 
@@ -30,6 +36,18 @@ void pd_kube_note_write(const pd_cluster *cluster, const char *topic, const json
     if (pd_folder_make(AT_FDCWD, folder, 0700, &unkept) == PD_OK) {
         (void)pd_json_write(AT_FDCWD, path, note, false, &unkept);
     }
+}
+
+void pd_kube_note_stamp(json_t *note)
+{
+    json_object_set_new(note, "time", json_integer(time(NULL)));
+}
+
+bool pd_kube_note_is_fresh(const json_t *note)
+{
+    json_int_t now_s = time(NULL);
+    json_int_t noted_s = json_integer_value(json_object_get(note, "time"));
+    return noted_s <= now_s && noted_s > now_s - FRESH_S;
 }
 
 static void sweep_note(const pd_sweep *sweep, const pd_sweep_item *item, void *context)

@@ -326,6 +326,9 @@ pd_status pd_kube_pod_start(pd_cluster *cluster, const pd_kube_order *order, pd_
             return PD_OK;
         }
         if (state.stage == PD_POD_UNPULLED) {
+            if (order->is_unpulled != NULL) {
+                *order->is_unpulled = true;
+            }
             return pd_kube_pull_failure(&state, order->image, err);
         }
         if (state.stage != PD_POD_CROWDED_OUT) {
