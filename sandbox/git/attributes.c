@@ -10,6 +10,7 @@ enum {
     LINE_MAX_BYTES = 2047, /* git passes over longer lines */
     MAX_RULES = 100000,
     MAX_MACROS = 256,
+    MAX_STATES = 500000,
 };
 
 static const char blanks[] = " \t\r";
@@ -23,6 +24,7 @@ typedef struct rule {
 typedef struct rules {
     rule *items;
     size_t count;
+    size_t state_count; /* of them all */
 } rules;
 
 struct pd_attributes {
@@ -59,6 +61,7 @@ static rule *add_rule(rules *list, const char *scope, const char *states)
         pd_strings_adopt(&added->states, state_of(states, (int)length));
         states += length;
     }
+    list->state_count += added->states.count;
     return added;
 }
 
@@ -130,29 +133,53 @@ pd_status pd_attributes_add(pd_attributes *attributes, const char *folder, pd_sp
         PD_AUTO(char) *copy =
             pd_strndup(line.data, line.length <= LINE_MAX_BYTES ? line.length : 0);
         add_line(attributes, folder, copy);
-        if (attributes->patterns.count > MAX_RULES || attributes->macros.count > MAX_MACROS) {
-            return pd_error_set(err, PD_ERR_LIMIT, "more than %d attribute rules or %d macros",
-                                MAX_RULES, MAX_MACROS);
+        if (attributes->patterns.count > MAX_RULES || attributes->macros.count > MAX_MACROS ||
+            attributes->patterns.state_count > MAX_STATES) {
+            return pd_error_set(
+                err, PD_ERR_LIMIT,
+                "the .gitattributes files have more than %d rules, %d macros or %d attributes",
+                MAX_RULES, MAX_MACROS, MAX_STATES);
         }
     }
     return PD_OK;
 }
 
-/* Going from the highest rank down, the first value of a name stands. */
+static bool bears_on_content(const char *name)
+{
+    static const char *const names[] = {"text",  "crlf", "eol", "ident", "working-tree-encoding",
+                                        "filter"};
+    for (size_t i = 0; i < PD_COUNT(names); i++) {
+        if (strcmp(names[i], name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const rule *find_macro(const rules *macros, const char *name)
+{
+    for (size_t i = macros->count; i-- > 0;) {
+        if (strcmp(macros->items[i].scope, name) == 0) {
+            return &macros->items[i];
+        }
+    }
+    return NULL;
+}
+
+/* Going from the highest rank down, the first value of a name stands. Only names with an effect are
+ * kept, so `values` stays short enough to search. */
 static void decide(const rules *macros, const rule *from, pd_strings *values)
 {
     for (size_t i = from->states.count; i-- > 0;) {
         const char *state = from->states.items[i];
         PD_AUTO(char) *name = pd_strndup(state, strcspn(state, "="));
-        if (pd_env_get(values, name) != NULL) {
+        const rule *macro = find_macro(macros, name);
+        if ((macro == NULL && !bears_on_content(name)) || pd_env_get(values, name) != NULL) {
             continue;
         }
         pd_strings_add(values, state);
-        for (size_t j = macros->count; j-- > 0 && pd_ends_with(state, PD_ATTRIBUTE_SET);) {
-            if (strcmp(macros->items[j].scope, name) == 0) {
-                decide(macros, &macros->items[j], values);
-                break;
-            }
+        if (macro != NULL && pd_ends_with(state, PD_ATTRIBUTE_SET)) {
+            decide(macros, macro, values);
         }
     }
 }

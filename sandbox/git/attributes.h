@@ -22,7 +22,7 @@ PD_DEFINE_AUTO(pd_attributes, pd_attributes_free)
 pd_status pd_attributes_add(pd_attributes *attributes, const char *folder, pd_span text,
                             pd_error *err);
 
-/* Adds the file's attributes as NAME=VALUE. */
+/* Adds, as NAME=VALUE, those of the file's attributes that bear on its content, and its macros. */
 void pd_attributes_of(const pd_attributes *attributes, const char *path, pd_strings *values);
 
 /* Points *content, the blob `id`, at what its file gets. `storage`, which starts empty and has the

@@ -11,6 +11,8 @@
 #include "sandbox/git/dotgit.h"
 #include "sandbox/git/graph.h"
 
+#define CONFIGS_MAX_BYTES (64 * PD_MIB)
+
 static pd_status add_expanded(pd_database *database, const pd_index_entry *entry, size_t *seen,
                               pd_index *into, pd_error *err)
 {
@@ -61,6 +63,26 @@ static pd_status read_index(pd_module *module, pd_error *err)
     return PD_OK;
 }
 
+static pd_status weigh_module(pd_checkout *checkout, const pd_module *module, pd_error *err)
+{
+    const pd_index *index = &module->index;
+    checkout->entry_count += index->count;
+    checkout->path_bytes += index->path_bytes + index->count * strlen(module->path);
+    checkout->config_bytes += module->gitdir->config.held_bytes;
+    if (checkout->entry_count > PD_TREE_MAX_ENTRIES ||
+        checkout->path_bytes > PD_INDEX_MAX_PATH_BYTES) {
+        return pd_error_set(err, PD_ERR_LIMIT,
+                            "%s tracks more than %zu files, or %zu bytes of their paths",
+                            checkout->root, PD_TREE_MAX_ENTRIES, PD_INDEX_MAX_PATH_BYTES);
+    }
+    if (checkout->config_bytes > CONFIGS_MAX_BYTES) {
+        return pd_error_set(err, PD_ERR_LIMIT,
+                            "%s and its submodules have more than %zu MiB of settings",
+                            checkout->root, CONFIGS_MAX_BYTES / PD_MIB);
+    }
+    return PD_OK;
+}
+
 /* Adds nothing if the folder has no repository, or if a link is on the way to it. */
 static pd_status add_module(pd_checkout *checkout, const char *path, bool confined, pd_error *err)
 {
@@ -79,18 +101,17 @@ static pd_status add_module(pd_checkout *checkout, const char *path, bool confin
     checkout->modules = pd_grow(checkout->modules, checkout->count, sizeof(pd_module));
     pd_module *module = &checkout->modules[checkout->count++];
     *module = (pd_module){.path = pd_strdup(path), .gitdir = gitdir};
-    return read_index(module, err);
+    if (path[0] != '\0') {
+        pd_ignore_add_boundary(checkout->rules, path);
+    }
+    PD_TRY(read_index(module, err));
+    return weigh_module(checkout, module, err);
 }
 
 /* Lists one module's files, and adds its submodules to the end of the modules. */
 static pd_status take_entries(pd_checkout *checkout, size_t number, bool confined, pd_error *err)
 {
     const pd_module module = checkout->modules[number];
-    if (checkout->tracked.count + checkout->submodules.count + module.index.count >
-        PD_TREE_MAX_ENTRIES) {
-        return pd_error_set(err, PD_ERR_LIMIT, "%s tracks more than %zu files", checkout->root,
-                            PD_TREE_MAX_ENTRIES);
-    }
     for (size_t i = 0; i < module.index.count; i++) {
         const pd_index_entry *entry = &module.index.items[i];
         if (i > 0 && strcmp(entry[-1].path, entry->path) == 0) {
@@ -117,6 +138,7 @@ pd_status pd_checkout_open_walled(const pd_walls *walls, const char *folder, boo
     PD_AUTO(pd_checkout) *checkout = pd_alloc(sizeof *checkout);
     confined = confined || walls != NULL;
     checkout->walls = walls;
+    checkout->rules = pd_ignore_new();
     checkout->root = realpath(folder, NULL);
     if (checkout->root == NULL) {
         return pd_error_os(err, errno, "open the folder %s", folder);
@@ -140,12 +162,12 @@ void pd_checkout_free(pd_checkout *checkout)
     }
     for (size_t i = 0; i < checkout->count; i++) {
         pd_module *module = &checkout->modules[i];
-        tdestroy(module->folders_read, free);
-        pd_ignore_free(module->rules);
         pd_index_cleanup(&module->index);
         pd_gitdir_free(module->gitdir);
         free(module->path);
     }
+    tdestroy(checkout->folders_read, free);
+    pd_ignore_free(checkout->rules);
     pd_strings_cleanup(&checkout->tracked);
     pd_strings_cleanup(&checkout->submodules);
     free(checkout->modules);
@@ -174,15 +196,6 @@ static bool has_at_or_beneath(const pd_strings *paths, const char *path, bool is
     PD_AUTO(char) *prefix = pd_format("%s/", path);
     size_t at = pd_strings_lower_bound(paths, prefix);
     return at < paths->count && pd_starts_with(paths->items[at], prefix);
-}
-
-static pd_status add_rules(pd_module *module, const char *from, const char *name,
-                           const char *folder, pd_error *err)
-{
-    PD_AUTO(pd_buffer) text = {.max_bytes = PD_IGNORE_FILE_MAX_BYTES};
-    PD_TRY(pd_gitdir_read(module->gitdir, from, name, &text, err));
-    pd_ignore_add(module->rules, folder, (pd_span){pd_buffer_text(&text), text.length});
-    return PD_OK;
 }
 
 char *pd_git_expand_home(const char *path)
@@ -231,35 +244,44 @@ static pd_status read_excludes_file(const char *root, const pd_module *module, p
                : pd_error_wrap(err, "core.excludesFile of %s", worktree);
 }
 
+static pd_status add_rules(pd_checkout *checkout, const char *folder, pd_buffer *text,
+                           pd_error *err)
+{
+    pd_ignore_add(checkout->rules, folder, (pd_span){pd_buffer_text(text), text->length});
+    pd_buffer_truncate(text, 0);
+    return pd_ignore_check(checkout->rules, err);
+}
+
 static int compare_texts(const void *a, const void *b)
 {
     return strcmp(a, b);
 }
 
-/* Reads, once, the rules of this folder and of those above it. */
-static pd_status read_rules(const char *root, pd_module *module, const char *folder, pd_error *err)
+/* Reads, once, the rules of this folder and of those above it in its module. */
+static pd_status read_rules(pd_checkout *checkout, const pd_module *module, const char *folder,
+                            pd_error *err)
 {
-    if (tfind(folder, &module->folders_read, compare_texts) != NULL) {
+    if (tfind(folder, &checkout->folders_read, compare_texts) != NULL) {
         return PD_OK;
     }
-    if (folder[0] != '\0') {
+    PD_AUTO(pd_buffer) text = {.max_bytes = PD_IGNORE_FILE_MAX_BYTES};
+    if (strcmp(folder, module->path) != 0) {
         PD_AUTO(char) *parent = pd_path_parent(folder);
-        PD_TRY(read_rules(root, module, parent, err));
+        PD_TRY(read_rules(checkout, module, parent, err));
     } else {
-        pd_ignore_free(module->rules);
-        module->rules = pd_ignore_new();
-        PD_AUTO(pd_buffer) text = {.max_bytes = PD_IGNORE_FILE_MAX_BYTES};
-        PD_TRY(read_excludes_file(root, module, &text, err));
-        pd_ignore_add(module->rules, "", (pd_span){pd_buffer_text(&text), text.length});
-        PD_TRY(add_rules(module, module->gitdir->common, "info/exclude", "", err));
+        PD_TRY(read_excludes_file(checkout->root, module, &text, err));
+        PD_TRY(add_rules(checkout, folder, &text, err));
+        PD_TRY(pd_gitdir_read(module->gitdir, module->gitdir->common, "info/exclude", &text, err));
+        PD_TRY(add_rules(checkout, folder, &text, err));
     }
     /* Git does not follow a .gitignore that is a link. */
     struct stat info;
-    PD_AUTO(char) *file = pd_format("%s/%s/%s/.gitignore", root, module->path, folder);
+    PD_AUTO(char) *file = pd_format("%s/%s/.gitignore", checkout->root, folder);
     if (pd_gitdir_lstat(module->gitdir, file, &info) && S_ISREG(info.st_mode)) {
-        PD_TRY(add_rules(module, "", file, folder, err));
+        PD_TRY(pd_gitdir_read(module->gitdir, "", file, &text, err));
+        PD_TRY(add_rules(checkout, folder, &text, err));
     }
-    (void)tsearch(pd_strdup(folder), &module->folders_read, compare_texts);
+    (void)tsearch(pd_strdup(folder), &checkout->folders_read, compare_texts);
     return PD_OK;
 }
 
@@ -271,14 +293,13 @@ pd_status pd_checkout_ignores(pd_checkout *checkout, const char *path, bool is_f
         has_at_or_beneath(&checkout->submodules, path, is_folder)) {
         return PD_OK;
     }
-    pd_module *module = &checkout->modules[checkout->count - 1];
+    const pd_module *module = &checkout->modules[checkout->count - 1];
     while (module > checkout->modules && pd_path_beneath(module->path, path) == NULL) {
         module--;
     }
-    const char *inner = pd_path_beneath(module->path, path);
-    PD_AUTO(char) *folder = pd_path_parent(inner);
-    PD_TRY(read_rules(checkout->root, module, folder, err));
-    *ignored = pd_ignore_match(module->rules, inner, is_folder);
+    PD_AUTO(char) *folder = pd_path_parent(path);
+    PD_TRY(read_rules(checkout, module, folder, err));
+    *ignored = pd_ignore_match(checkout->rules, path, is_folder);
     return PD_OK;
 }
 

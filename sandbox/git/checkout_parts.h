@@ -13,8 +13,6 @@ typedef struct pd_module {
     pd_gitdir *gitdir;
     pd_index index;
     bool is_sparse; /* the file of its index names trees, whose files `index` has in their place */
-    pd_ignore *rules;   /* NULL until they are first needed */
-    void *folders_read; /* a search tree of the folders whose .gitignore is in `rules` */
 } pd_module;
 
 struct pd_checkout {
@@ -24,6 +22,12 @@ struct pd_checkout {
     size_t count;
     pd_strings tracked;
     pd_strings submodules; /* initialised or not; sorted */
+    pd_ignore *rules;
+    void *folders_read; /* a search tree of the folders whose rules are in `rules` */
+    /* What the modules hold in all. Any number of them may point at one repository. */
+    size_t entry_count;
+    size_t path_bytes;
+    size_t config_bytes;
 };
 
 /* checkout.c. With a leading ~ or ~USER expanded; NULL if there is no such home. The caller frees

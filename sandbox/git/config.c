@@ -7,6 +7,8 @@
 enum {
     MAX_SETTINGS = 50000,
     NAME_MAX_BYTES = 4096,
+    HELD_MAX_BYTES = 4 * PD_CONFIG_MAX_BYTES,
+    SETTING_OVERHEAD_BYTES = 128,
 };
 
 static const char blanks[] = " \t\r";
@@ -120,7 +122,7 @@ static char *take_value(parser *p)
 static bool take_setting(parser *p, pd_config *into)
 {
     PD_AUTO(char) *name = take_name(p);
-    if (name[0] == '\0' || into->count == MAX_SETTINGS) {
+    if (name[0] == '\0' || into->count == MAX_SETTINGS || into->held_bytes > HELD_MAX_BYTES) {
         return false;
     }
     bool has_value = *p->at == '=';
@@ -129,6 +131,8 @@ static bool take_setting(parser *p, pd_config *into)
     if (value == NULL) {
         return false;
     }
+    into->held_bytes += SETTING_OVERHEAD_BYTES + strlen(p->section) + strlen(name) + strlen(value) +
+                        (p->subsection != NULL ? strlen(p->subsection) : 0);
     into->items = pd_grow(into->items, into->count, sizeof(pd_setting));
     into->items[into->count++] =
         (pd_setting){pd_format("%s.%s", p->section, name), pd_strdup(p->subsection), value};

@@ -17,6 +17,7 @@ typedef struct pd_setting {
 typedef struct pd_config {
     pd_setting *items;
     size_t count;
+    size_t held_bytes; /* of memory, roughly: each setting has its own copy of its section's name */
 } pd_config;
 
 void pd_config_cleanup(pd_config *config);

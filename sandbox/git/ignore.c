@@ -5,6 +5,9 @@
 #include "sandbox/git/codec.h"
 #include "sandbox/git/pattern.h"
 
+#define MAX_RULES ((size_t)1000000)
+#define RULES_MAX_BYTES (64 * PD_MIB)
+
 /* Rules are chained, latest first, by the last byte that they need, so that a path meets few of
  * them. A link is a rule's index plus one, and 0 ends a chain. */
 enum {
@@ -32,6 +35,8 @@ struct pd_ignore {
     folder_rules **folders; /* sorted */
     size_t count;
     bool has_boundaries;
+    size_t rule_count; /* these two count what was left out too */
+    size_t rule_bytes;
 };
 
 /* The folders with rules above a path, innermost first. */
@@ -152,15 +157,36 @@ static void add_rule(folder_rules *folder, pd_span line)
     folder->chains[chain] = folder->count;
 }
 
+static bool has_too_many(const pd_ignore *rules)
+{
+    return rules->rule_count > MAX_RULES || rules->rule_bytes > RULES_MAX_BYTES;
+}
+
 void pd_ignore_add(pd_ignore *rules, const char *folder, pd_span text)
 {
     (void)pd_span_skip(&text, "\xef\xbb\xbf");
     for (pd_span line; pd_span_split(&text, '\n', &line);) {
         line = trimmed(line);
-        if (line.length > 0 && line.data[0] != '#') {
-            add_rule(need_folder(rules, folder), line);
+        if (line.length == 0 || line.data[0] == '#') {
+            continue;
         }
+        rules->rule_count++;
+        rules->rule_bytes += line.length;
+        if (has_too_many(rules)) {
+            return;
+        }
+        add_rule(need_folder(rules, folder), line);
     }
+}
+
+pd_status pd_ignore_check(const pd_ignore *rules, pd_error *err)
+{
+    if (!has_too_many(rules)) {
+        return PD_OK;
+    }
+    return pd_error_set(err, PD_ERR_LIMIT,
+                        "the ignore files have more than %zu rules, or %zu MiB of them", MAX_RULES,
+                        RULES_MAX_BYTES / PD_MIB);
 }
 
 void pd_ignore_add_boundary(pd_ignore *rules, const char *folder)

@@ -17,6 +17,10 @@ PD_DEFINE_AUTO(pd_ignore, pd_ignore_free)
  * text for the same folder outranks an earlier one. */
 void pd_ignore_add(pd_ignore *rules, const char *folder, pd_span text);
 
+/* Call it after adding. It is PD_ERR_LIMIT if the texts together were too much, and some of their
+ * rules were left out. */
+pd_status pd_ignore_check(const pd_ignore *rules, pd_error *err);
+
 /* Makes `folder` a submodule: no rule from above it applies to what is in it. */
 void pd_ignore_add_boundary(pd_ignore *rules, const char *folder);
 

@@ -38,9 +38,9 @@ void pd_index_cleanup(pd_index *index)
 pd_status pd_index_add(pd_index *index, const char *path, uint32_t mode, pd_oid id, pd_error *err)
 {
     index->path_bytes += strlen(path);
-    if (index->count >= PD_TREE_MAX_ENTRIES || index->path_bytes > PD_INDEX_MAX_BYTES / 2) {
+    if (index->count >= PD_TREE_MAX_ENTRIES || index->path_bytes > PD_INDEX_MAX_PATH_BYTES) {
         return pd_error_set(err, PD_ERR_LIMIT, "more than %zu files, or %zu bytes of their paths",
-                            PD_TREE_MAX_ENTRIES, PD_INDEX_MAX_BYTES / 2);
+                            PD_TREE_MAX_ENTRIES, PD_INDEX_MAX_PATH_BYTES);
     }
     index->items = pd_grow(index->items, index->count, sizeof(pd_index_entry));
     index->items[index->count++] = (pd_index_entry){pd_strdup(path), mode, id};

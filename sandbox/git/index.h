@@ -7,6 +7,7 @@
 #include "sandbox/git/objects.h"
 
 #define PD_INDEX_MAX_BYTES (512 * PD_MIB)
+#define PD_INDEX_MAX_PATH_BYTES (PD_INDEX_MAX_BYTES / 2) /* of all its paths */
 #define PD_MODE_SUBMODULE 0160000U
 #define PD_INDEX_SKIP_WORKTREE 0x4000U
 

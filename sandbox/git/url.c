@@ -13,28 +13,52 @@ void pd_git_url_cleanup(pd_git_url *url)
     *url = (pd_git_url){0};
 }
 
+/* The rest of a word, which may hold many URLs, and so is searched once for them all. */
+typedef struct word {
+    const char *end;
+    const char *last_at; /* its last "@", or NULL */
+} word;
+
+static word word_from(const char *start)
+{
+    size_t length = strcspn(start, " \t\n");
+    return (word){start + length, memrchr(start, '@', length)};
+}
+
 /* The "@" that ends the login at the start of what follows "://", or NULL. A password with a slash
  * in it makes a port that is no number, and is a secret all the same. */
-static const char *login_end(const char *start)
+static const char *login_end(const char *start, word within)
 {
     size_t length = strcspn(start, "/ \t\n");
     const char *end = memrchr(start, '@', length);
     const char *colon = start[0] == '[' ? NULL : memchr(start, ':', length);
     if (end == NULL && colon != NULL &&
         colon + 1 + strspn(colon + 1, "0123456789") < start + length) {
-        return memrchr(start, '@', strcspn(start, " \t\n"));
+        return within.last_at != NULL && within.last_at >= start ? within.last_at : NULL;
     }
     return end;
+}
+
+/* Unlike strstr under a sanitizer, it reads no further than it must. */
+static const char *find_mark(const char *text)
+{
+    const char *colon = strchr(text, ':');
+    while (colon != NULL && (colon[1] != '/' || colon[2] != '/')) {
+        colon = strchr(colon + 1, ':');
+    }
+    return colon;
 }
 
 char *pd_git_without_logins(const char *text)
 {
     char *result = pd_alloc(strlen(text) + 1);
     char *to = result;
-    for (const char *mark; (mark = strstr(text, "://")) != NULL;) {
+    word within = {text};
+    for (const char *mark; (mark = find_mark(text)) != NULL;) {
         bool is_ssh = mark - text >= 3 && pd_starts_with(mark - 3, "ssh");
         const char *start = mark + 3;
-        const char *end = login_end(start);
+        within = start < within.end ? within : word_from(start);
+        const char *end = login_end(start, within);
         to = mempcpy(to, text, (size_t)(start - text));
         text = end != NULL ? end + 1 : start;
         if (end != NULL && is_ssh) {
@@ -61,7 +85,7 @@ static char *percent_decoded(const char *start, const char *end)
 static void take_login(const char *text, pd_git_url *out)
 {
     const char *mark = strstr(text, "://");
-    const char *end = mark != NULL ? login_end(mark + 3) : NULL;
+    const char *end = mark != NULL ? login_end(mark + 3, word_from(mark + 3)) : NULL;
     if (end != NULL) {
         const char *colon = memchr(mark + 3, ':', (size_t)(end - mark) - 3);
         out->user = percent_decoded(mark + 3, colon != NULL ? colon : end);
