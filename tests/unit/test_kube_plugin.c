@@ -133,6 +133,7 @@ static void a_failure_is_explained_without_secrets(void **state)
         {"grant ''", PD_ERR_INVALID, "must hold a token"},
         {"grant SECRET | sed s/token/clientKeyData/", PD_ERR_INVALID, "or both"},
         {"grant 'SECRET\\r\\nX-Evil: 1'", PD_ERR_INVALID, "status.token: the token holds a line"},
+        {"grant '\\u0001'; printf 'a\\1b' >&2", PD_ERR_INVALID, "a***b"},
         {"grant SECRET tomorrow", PD_ERR_INVALID, "expirationTimestamp"},
     };
     PD_AUTO(world) w = {0};

@@ -7,6 +7,7 @@
 #include "sandbox/backends/kubernetes/manifest.h"
 #include "sandbox/backends/kubernetes/notes.h"
 #include "sandbox/backends/kubernetes/policies.h"
+#include "sandbox/backends/kubernetes/spares.h"
 #include "sandbox/backends/kubernetes/state.h"
 
 /* With ' for ". */
@@ -146,6 +147,28 @@ static void a_note_is_fresh_for_an_hour(void **state)
     }
 }
 
+static void a_spare_must_last_as_long_as_its_order(void **state)
+{
+    (void)state;
+    /* A lifetime of 0 is a day. */
+    static const struct {
+        int64_t spare_ms;
+        int64_t wanted_ms;
+        bool fits;
+    } cases[] = {{900000, 600000, true}, {600000, 900000, false}, {900000, 0, false}, {0, 0, true}};
+    pd_cluster cluster = {.spares = pd_kube_spares_new()};
+    for (size_t i = 0; i < PD_COUNT(cases); i++) {
+        pd_kube_instance *spare = pd_alloc(sizeof *spare);
+        *spare = (pd_kube_instance){.instance.stream = -1, .began_ms = pd_now_ms()};
+        pd_kube_spares_add(&cluster, "id", &(pd_kube_order){.lifetime_ms = cases[i].spare_ms},
+                           spare);
+        PD_AUTO(pd_kube_instance) *taken = pd_kube_spares_take(
+            &cluster, "id", &(pd_kube_order){.lifetime_ms = cases[i].wanted_ms});
+        assert_int_equal(taken != NULL, cases[i].fits);
+    }
+    pd_kube_spares_free(cluster.spares);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -154,6 +177,7 @@ int main(void)
         cmocka_unit_test(a_policy_counts_if_it_selects_the_pod),
         cmocka_unit_test(the_guest_fits_in_a_config_map),
         cmocka_unit_test(a_note_is_fresh_for_an_hour),
+        cmocka_unit_test(a_spare_must_last_as_long_as_its_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -239,8 +239,8 @@ static pd_status read_output(const pd_kube_plugin *plugin, const run *r, pd_kube
 /* Marks bytes that are to be hidden. */
 static void blot(char *text, const char *secret)
 {
-    for (char *at = text;
-         secret != NULL && secret[0] != '\0' && (at = strstr(at, secret)) != NULL;) {
+    for (char *at = text; secret != NULL && secret[0] != '\0' && (at = strstr(at, secret)) != NULL;
+         at += strlen(secret)) {
         memset(at, '\1', strlen(secret));
     }
 }

@@ -54,9 +54,11 @@ static bool fits(const spare *s, const pd_kube_order *order)
 {
     struct pollfd ended = {.fd = s->instance->instance.stream, .events = POLLRDHUP};
     int64_t left_ms = s->order.lifetime_ms - (pd_now_ms() - s->instance->began_ms);
+    /* A lifetime of 0 is the longest. */
+    bool lasts =
+        order->lifetime_ms == 0 ? s->order.lifetime_ms == 0 : left_ms >= order->lifetime_ms;
     return s->order.network == order->network && s->order.limits.cpus == order->limits.cpus &&
-           s->order.limits.memory_bytes == order->limits.memory_bytes &&
-           (s->order.lifetime_ms == 0 ? order->lifetime_ms == 0 : left_ms >= order->lifetime_ms) &&
+           s->order.limits.memory_bytes == order->limits.memory_bytes && lasts &&
            poll(&ended, 1, 0) == 0;
 }
 
