@@ -1,6 +1,8 @@
 """Writes a project with a half-done run, as this version stores it. Run it once for each format:
 
 python3 tests/e2e/stored/make.py build/paddock tests/e2e/stored/format-N.tar.gz
+
+Then add its line to SHA256SUMS. An archive that is listed there is never made again.
 """
 
 import json

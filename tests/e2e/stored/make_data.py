@@ -2,6 +2,8 @@
 
 python3 tests/e2e/stored/make_data.py build/paddock tests/e2e/stored/data-N.tar.gz
 
+Then add its line to SHA256SUMS. An archive that is listed there is never made again.
+
 The tenant `lab` has a secret, a finished run and one that was cut short. Its token is in `token`.
 """
 
