@@ -17,6 +17,21 @@ const char *pd_flag_value(const pd_arguments *arguments, size_t flag)
     return pd_strings_argv(&arguments->flags[flag])[0];
 }
 
+pd_status pd_cli_read_count(const char *text, const char *flag, unsigned most, unsigned *out,
+                            pd_error *err)
+{
+    uint64_t count = 0;
+    if (text == NULL) {
+        return PD_OK;
+    }
+    if (!pd_parse_u64(text, &count) || count < 1 || count > most) {
+        return pd_error_set(err, PD_ERR_INVALID, "%s takes a whole number from 1 to %u, not \"%s\"",
+                            flag, most, text);
+    }
+    *out = (unsigned)count;
+    return PD_OK;
+}
+
 pd_status pd_cli_check_folder(const char *path, bool must_exist, pd_error *err)
 {
     struct stat info;

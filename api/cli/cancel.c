@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-#include "api/cli/looking.h"
 #include "api/cli/remote/client.h"
-#include "api/cli/remote/target.h"
+#include "api/cli/remote/run.h"
+#include "runner/store/output.h"
 
 enum {
     JSON,
@@ -36,14 +36,13 @@ static int cancel(const pd_arguments *arguments)
     pd_error err;
     const char *run = arguments->operands.items[0];
     const char *server = pd_flag_value(arguments, SERVER);
-    if (pd_target_is_remote(run, server)) {
+    if (pd_is_remote_run(run, server)) {
         bool json = pd_flag_value(arguments, JSON) != NULL;
-        return pd_cli_exit_status(pd_target_cancel(run, server, json, &err), &err);
+        return pd_console_outcome(pd_remote_run_cancel(run, server, json, &err), &err);
     }
     PD_AUTO(pd_output) *output = NULL;
     if (pd_output_read(run, &output, &err) != PD_OK) {
-        return pd_console_fail(&err,
-                               pd_is_refusal(err.status) ? PD_EXIT_BAD_INPUT : PD_EXIT_FAILED);
+        return pd_console_outcome(err.status, &err);
     }
     bool was_live = pd_output_is_live(output);
     PD_AUTO(char) *command = NULL;

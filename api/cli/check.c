@@ -187,7 +187,7 @@ const pd_verb pd_verb_check = {
     .flags =
         {
             [PRINT] = {"--print", .help = "show each task in full, with its defaults"},
-            [BACKEND] = {"--backend", .value = "NAME", .help = "in place of sandbox.backend"},
+            [BACKEND] = PD_BACKEND_FLAG,
             [JSON] = {"--json", .help = "print the tasks, the job and the mistakes as JSON"},
         },
     .run = check,

@@ -1,4 +1,6 @@
-/* The command line: a table of verbs, each with a table of flags. */
+/* The command line: a table of verbs, each with a table of flags. The help, the man page and the
+ * shells' completion are all made from those. manual/wanted.h says how the last reads the names of
+ * values and operands. */
 #ifndef PD_CLI_H
 #define PD_CLI_H
 
@@ -38,11 +40,29 @@ typedef struct pd_verb {
     size_t min_operands;
     size_t max_operands;
     const char *summary;
-    pd_flag flags[PD_MAX_FLAGS];               /* up to one with no name */
+    pd_flag flags[PD_MAX_FLAGS]; /* up to one with no name */
+
+    /* It has one of these three. */
     int (*run)(const pd_arguments *arguments); /* returns the exit status */
-    const struct pd_verb *const *verbs;        /* in place of `run`: its own, up to a NULL */
+    pd_status (*attempt)(const pd_arguments *arguments, pd_error *err); /* see pd_console_outcome */
+    const struct pd_verb *const *verbs;                                 /* its own, up to a NULL */
 } pd_verb;
 
+#define PD_BACKEND_FLAG                                                                            \
+    {                                                                                              \
+        "--backend", .value = "auto|docker|kubernetes|local|monty",                                \
+                     .help = "in place of sandbox.backend"                                         \
+    }
+#define PD_EXCLUDE_FLAG                                                                            \
+    {                                                                                              \
+        "--exclude", NULL, "PATTERN", "leave these out; may be repeated", true                     \
+    }
+#define PD_INCLUDE_FLAG                                                                            \
+    {                                                                                              \
+        "--include", NULL, "PATTERN", "take these though they are excluded", true                  \
+    }
+
+extern const pd_verb pd_verb_paddock; /* the program itself, whose verbs are the rest */
 extern const pd_verb pd_verb_run;
 extern const pd_verb pd_verb_check;
 extern const pd_verb pd_verb_validate;
@@ -70,6 +90,10 @@ void pd_arguments_cleanup(pd_arguments *arguments);
 /* NULL if it was not given; "" for a switch that was. */
 const char *pd_flag_value(const pd_arguments *arguments, size_t flag);
 
+/* A whole number from 1 to `most`. It leaves *out if `text` is NULL. */
+pd_status pd_cli_read_count(const char *text, const char *flag, unsigned most, unsigned *out,
+                            pd_error *err);
+
 /* Refuses an operand that is something other than a folder, or that must exist and does not. */
 pd_status pd_cli_check_folder(const char *path, bool must_exist, pd_error *err);
 
@@ -81,6 +105,9 @@ pd_log pd_console_log(void);                               /* to stderr */
 void pd_console_say(const char *format, ...) PD_PRINTF(1); /* a line, to stderr */
 int pd_console_fail(const pd_error *err, int exit_status); /* says it, and returns the status */
 void pd_console_json(const json_t *value);                 /* to stdout */
+
+/* Says any failure, and returns the exit status: 2 for a refusal, and 1 for any other. */
+int pd_console_outcome(pd_status status, const pd_error *err);
 
 /* Whether stderr is a terminal that can move its cursor, and we are not in its background. A live
  * display keeps the cursor above itself, so each line said there first erases all below. */

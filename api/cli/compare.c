@@ -184,12 +184,6 @@ static pd_status report(const pd_arguments *arguments, pd_error *err)
     return PD_OK;
 }
 
-static int compare(const pd_arguments *arguments)
-{
-    pd_error err;
-    return pd_cli_exit_status(report(arguments, &err), &err);
-}
-
 const pd_verb pd_verb_compare = {
     .name = "compare",
     .operands = "RUN [RUN]",
@@ -202,5 +196,5 @@ const pd_verb pd_verb_compare = {
                         .help = "B less A; with two runs, A of the first and B of the second"},
             [JSON] = {"--json", .help = "print the same as JSON, with every list in full"},
         },
-    .run = compare,
+    .attempt = report,
 };

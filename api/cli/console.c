@@ -99,6 +99,14 @@ int pd_console_fail(const pd_error *err, int exit_status)
     return exit_status;
 }
 
+int pd_console_outcome(pd_status status, const pd_error *err)
+{
+    if (status == PD_OK) {
+        return PD_EXIT_DONE;
+    }
+    return pd_console_fail(err, pd_is_refusal(status) ? PD_EXIT_BAD_INPUT : PD_EXIT_FAILED);
+}
+
 void pd_console_json(const json_t *value)
 {
     PD_AUTO(char) *text = pd_json_dump(value, true);

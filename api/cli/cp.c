@@ -32,8 +32,8 @@ const pd_verb pd_verb_cp = {
     .summary = "Merge one folder into another, as copies to a sandbox do.",
     .flags =
         {
-            [EXCLUDE] = {"--exclude", NULL, "PATTERN", "leave these out; may be repeated", true},
-            [INCLUDE] = {"--include", NULL, "PATTERN", "take these though they are excluded", true},
+            [EXCLUDE] = PD_EXCLUDE_FLAG,
+            [INCLUDE] = PD_INCLUDE_FLAG,
         },
     .run = copy,
 };

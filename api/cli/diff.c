@@ -83,8 +83,8 @@ const pd_verb pd_verb_diff = {
     .summary = "Print the git patch from one folder to another.",
     .flags =
         {
-            [EXCLUDE] = {"--exclude", NULL, "PATTERN", "leave these out; may be repeated", true},
-            [INCLUDE] = {"--include", NULL, "PATTERN", "take these though they are excluded", true},
+            [EXCLUDE] = PD_EXCLUDE_FLAG,
+            [INCLUDE] = PD_INCLUDE_FLAG,
             [MAX_FILE] = {"--max-file", .value = "SIZE",
                           .help = "leave out changes to larger files; default: 64MiB"},
             [JSON] = {"--json", .help = "print the changes as JSON, in place of the patch"},

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "api/cli/deliver.h"
-#include "api/cli/running.h"
+#include "api/cli/table.h"
 #include "base/fs.h"
 #include "base/path.h"
 #include "runner/report/export.h"
@@ -117,8 +117,7 @@ static pd_status fill_folder(const char *folder, const pd_export *export, pd_err
             PD_AUTO(char) *name = pd_format("%s.%u.jsonl", stem, one.query.epoch);
             PD_AUTO(char) *path = pd_path_join(folder, name);
             PD_TRY(deliver(path, pd_export_swebench, &one, err));
-            PD_AUTO(char) *shown = pd_printable(path);
-            (void)puts(shown);
+            pd_print_line("%s", path);
         }
     }
     return PD_OK;
@@ -184,12 +183,6 @@ static pd_status export_run(const pd_arguments *arguments, pd_error *err)
     return PD_OK;
 }
 
-static int export(const pd_arguments *arguments)
-{
-    pd_error err;
-    return pd_cli_exit_status(export_run(arguments, &err), &err);
-}
-
 const pd_verb pd_verb_export = {
     .name = "export",
     .operands = "RUN",
@@ -201,8 +194,8 @@ const pd_verb pd_verb_export = {
             [AS] = {"--as", .value = "csv|junit|swebench", .help = "the format"},
             [AGENT] = {"--agent", .value = "NAME", .help = "only this agent's trials"},
             [EPOCH] = {"--epoch", .value = "N", .help = "only this epoch's"},
-            [OUT] = {"--out", .value = "PATH",
+            [OUT] = {"--out", .value = "FILE|DIR",
                      .help = "a file to write; for swebench, or a folder"},
         },
-    .run = export,
+    .attempt = export_run,
 };

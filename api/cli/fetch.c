@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "api/cli/remote/target.h"
+#include "api/cli/remote/run.h"
 
 enum {
     SERVER,
@@ -35,7 +35,7 @@ static pd_status begin(pd_visit *visit, const pd_arguments *arguments, pd_error 
     const char *server = pd_flag_value(arguments, SERVER);
     PD_AUTO(pd_receipt) target = {0};
     PD_AUTO(json_t) *run = NULL;
-    PD_TRY(pd_target_read(operand, server, &target, err));
+    PD_TRY(pd_remote_run_read(operand, server, &target, err));
     PD_TRY(pd_visit_open(visit, pd_remote_named(server), err));
     PD_TRY(pd_remote_ask_run(visit->remote, "GET", target.id, "", pd_visit_wait(visit), &run, err));
     PD_AUTO(char) *usual =

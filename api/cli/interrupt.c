@@ -1,13 +1,13 @@
 #include "api/cli/interrupt.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "api/cli/cli.h"
 #include "base/fs.h"
+#include "base/thread.h"
 
 struct pd_interrupt {
     pd_cancel *cancel;
@@ -87,10 +87,7 @@ static pd_status start(bool quiet, pd_interrupt **out, pd_error *err)
     }
     PD_TRY(pd_cancel_new(&interrupt->cancel, err));
     PD_TRY(pd_cancel_new(&interrupt->done, err));
-    int failure = pthread_create(&interrupt->thread, NULL, watch, interrupt);
-    if (failure != 0) {
-        return pd_error_os(err, failure, "start a thread");
-    }
+    PD_TRY(pd_thread_start(&interrupt->thread, watch, interrupt, err));
     interrupt->watching = true;
     *out = PD_TAKE(interrupt);
     return PD_OK;

@@ -24,11 +24,3 @@ pd_status pd_cli_no_such_agent(const pd_output *output, const char *name, pd_err
     pd_error_set(err, PD_ERR_INVALID, "%s has no agent \"%s\"", pd_output_folder(output), name);
     return pd_error_hint(err, "it has: %s", names);
 }
-
-int pd_cli_exit_status(pd_status status, const pd_error *err)
-{
-    if (status == PD_OK) {
-        return PD_EXIT_DONE;
-    }
-    return pd_console_fail(err, pd_is_refusal(status) ? PD_EXIT_BAD_INPUT : PD_EXIT_FAILED);
-}

@@ -14,7 +14,4 @@ pd_status pd_cli_no_such_agent(const pd_output *output, const char *name, pd_err
 /* With commas between. The caller frees it. */
 char *pd_cli_agent_list(const pd_output *output);
 
-/* Says any failure, and returns the exit status. */
-int pd_cli_exit_status(pd_status status, const pd_error *err);
-
 #endif

@@ -9,34 +9,8 @@
 
 #include "runner/serve/rehearsal.h"
 
-static const pd_verb *const verbs[] = {
-    &pd_verb_run,
-    &pd_verb_check,
-    &pd_verb_validate,
-    &pd_verb_status,
-    &pd_verb_cancel,
-    &pd_verb_view,
-    &pd_verb_report,
-    &pd_verb_compare,
-    &pd_verb_export,
-    &pd_verb_regrade,
-    &pd_verb_shell,
-    &pd_verb_cp,
-    &pd_verb_diff,
-    /* Of a server. */
-    &pd_verb_serve,
-    &pd_verb_fetch,
-    &pd_verb_tenant,
-    &pd_verb_sandbox,
-    /* Of this machine. */
-    &pd_verb_doctor,
-    &pd_verb_gc,
-    NULL,
-};
-
-static const pd_verb program = {
-    .summary = "Paddock runs agents in sandboxes, and gives their diffs and scores.",
-    .verbs = verbs,
+enum {
+    FLAG_COLUMNS = 26
 };
 
 /* In each of these, `command` is the words that led to the verb, such as "paddock tenant add". */
@@ -57,12 +31,17 @@ static void print_overview(const char *command, const pd_verb *group, FILE *out)
 
 static void print_help(const char *command, const pd_verb *verb)
 {
-    printf("usage: %s %s [flags]\n%s\n\n", command, verb->operands, verb->summary);
+    printf("usage: %s %s%s[flags]\n%s\n\n", command, verb->operands,
+           verb->operands[0] != '\0' ? " " : "", verb->summary);
     for (const pd_flag *flag = verb->flags; flag->name != NULL; flag++) {
         PD_AUTO(char) *usage = pd_format("%s%s%s %s", flag->alias != NULL ? flag->alias : "",
                                          flag->alias != NULL ? ", " : "", flag->name,
                                          flag->value != NULL ? flag->value : "");
-        printf("  %-26s %s\n", usage, flag->help);
+        if (strlen(usage) > FLAG_COLUMNS) {
+            printf("  %s\n", usage);
+            usage[0] = '\0';
+        }
+        printf("  %-*s %s\n", FLAG_COLUMNS, usage, flag->help);
     }
 }
 
@@ -85,7 +64,8 @@ static int run_verb(const char *command, const pd_verb *verb, char **argv)
         pd_console_say("%s: %s\n  see `%s --help`", command, err.message, command);
         return PD_EXIT_BAD_INPUT;
     }
-    return verb->run(&arguments);
+    return verb->run != NULL ? verb->run(&arguments)
+                             : pd_console_outcome(verb->attempt(&arguments, &err), &err);
 }
 
 static int dispatch(const char *command, const pd_verb *group, char **argv)
@@ -98,7 +78,7 @@ static int dispatch(const char *command, const pd_verb *group, char **argv)
         print_overview(command, group, stdout);
         return PD_EXIT_DONE;
     }
-    if (group == &program && strcmp(argv[0], "--version") == 0) {
+    if (group == &pd_verb_paddock && strcmp(argv[0], "--version") == 0) {
         puts("paddock " PD_VERSION);
         return PD_EXIT_DONE;
     }
@@ -138,7 +118,7 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], PD_REHEARSAL_ARGUMENT) == 0) {
         pd_rehearsal_main();
     }
-    int status = dispatch("paddock", &program, argv + (argc > 0 ? 1 : 0));
+    int status = dispatch(pd_verb_paddock.name, &pd_verb_paddock, argv + (argc > 0 ? 1 : 0));
     if ((fflush(stdout) != 0 || ferror(stdout) != 0) && errno != EPIPE) {
         pd_error err;
         pd_error_os(&err, errno, "write to stdout");

@@ -76,16 +76,6 @@ static void end_line(panel *p)
     p->columns_left = p->canvas->columns;
 }
 
-static char *describe_time(int64_t ms)
-{
-    int64_t s = ms / 1000;
-    if (s < 60) {
-        return pd_format("%" PRId64 "s", s);
-    }
-    return s < 3600 ? pd_format("%" PRId64 "m%02" PRId64 "s", s / 60, s % 60)
-                    : pd_format("%" PRId64 "h%02" PRId64 "m", s / 3600, s / 60 % 60);
-}
-
 static void put_count(panel *p, const char *style, size_t count, const char *one, const char *many)
 {
     if (count > 0) {
@@ -115,12 +105,12 @@ static void draw_total(panel *p)
     put(p, BOLD, "%zu/%zu", o->all.finished, o->all.planned);
     int64_t left_ms = pd_outlook_left_ms(o, p->now_ms);
     if (left_ms >= 0) {
-        PD_AUTO(char) *left = describe_time(PD_MAX(left_ms + 500, 1000));
+        PD_AUTO(char) *left = pd_rounded_time(PD_MAX(left_ms + 500, 1000));
         put(p, PLAIN, "  %s left", left);
     }
     put_count(p, RED, o->all.errors, "error", "errors");
     put_count(p, YELLOW, o->retries, "retry", "retries");
-    PD_AUTO(char) *elapsed = describe_time(p->now_ms - o->began_ms);
+    PD_AUTO(char) *elapsed = pd_rounded_time(p->now_ms - o->began_ms);
     put(p, DIM, "  %s so far", elapsed);
     end_line(p);
 }
@@ -145,7 +135,7 @@ static void draw_pauses(panel *p)
 {
     for (size_t i = 0; i < p->outlook->pauses.count; i++) {
         const char *pause = p->outlook->pauses.items[i];
-        PD_AUTO(char) *waited = describe_time(p->now_ms - p->outlook->pause_began_ms);
+        PD_AUTO(char) *waited = pd_rounded_time(p->now_ms - p->outlook->pause_began_ms);
         PD_AUTO(char) *text =
             pd_format("paused for %s: waiting for %.*s", waited, (int)strcspn(pause, "="), pause);
         put_cell(p, YELLOW, text, columns_of(p, text));
@@ -197,7 +187,7 @@ static void draw_agents(panel *p, int rows)
 
 static void draw_trial(panel *p, const pd_outlook_worker *worker)
 {
-    PD_AUTO(char) *time = describe_time(p->now_ms - worker->since_ms);
+    PD_AUTO(char) *time = pd_rounded_time(p->now_ms - worker->since_ms);
     PD_AUTO(char) *name = pd_outlook_name(p->outlook, worker->task, worker->agent, worker->epoch);
     put(p, DIM, "%*s  %-*s ", TIME_COLUMNS, time, PHASE_COLUMNS, pd_phase_name(worker->phase));
     put_cell(p, PLAIN, name, columns_of(p, name));

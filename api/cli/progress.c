@@ -1,10 +1,8 @@
 #include "api/cli/progress.h"
 
-#include <pthread.h>
-#include <signal.h>
-
 #include "api/cli/cli.h"
 #include "api/cli/screen.h"
+#include "base/thread.h"
 
 #define MAX_UNWRITTEN_BYTES (4 * PD_MIB)
 
@@ -92,14 +90,8 @@ pd_display *pd_display_new(void)
     display->unwritten.max_bytes = MAX_UNWRITTEN_BYTES;
     pthread_mutex_init(&display->lock, NULL);
     pthread_cond_init(&display->changed, NULL);
-
-    /* Signals are for the thread that watches for them, which may not have been started yet. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    display->has_thread = pthread_create(&display->thread, NULL, show, display) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pd_error no_panel;
+    display->has_thread = pd_thread_start(&display->thread, show, display, &no_panel) == PD_OK;
     return display;
 }
 

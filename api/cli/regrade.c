@@ -54,8 +54,7 @@ static int regrade_run(const pd_arguments *arguments)
     PD_AUTO(pd_selection) selection = {0};
     pd_errand errand = {&pd_verb_regrade, arguments, .stock = stock, conclude, &regrade};
     if (make_plan(arguments, &job, &regrade, &selection, &errand.plan, &err) != PD_OK) {
-        return pd_console_fail(&err,
-                               pd_is_refusal(err.status) ? PD_EXIT_BAD_INPUT : PD_EXIT_FAILED);
+        return pd_console_outcome(err.status, &err);
     }
     return pd_cli_carry_out(&errand);
 }

@@ -95,12 +95,6 @@ static pd_status make_report(const pd_arguments *arguments, pd_error *err)
     return PD_OK;
 }
 
-static int report(const pd_arguments *arguments)
-{
-    pd_error err;
-    return pd_cli_exit_status(make_report(arguments, &err), &err);
-}
-
 const pd_verb pd_verb_report = {
     .name = "report",
     .operands = "RUN [RUN]",
@@ -109,10 +103,10 @@ const pd_verb pd_verb_report = {
     .summary = "Write the viewer and a run as one HTML file.",
     .flags =
         {
-            [OUT] = {"--out", .value = "PATH",
+            [OUT] = {"--out", .value = "FILE",
                      .help = "the file, or - for stdout; default: RUN/" REPORT_FILE},
             [MAX_SIZE] = {"--max-size", .value = "SIZE",
                           .help = "cut long files to stay within it; default: 64MiB"},
         },
-    .run = report,
+    .attempt = make_report,
 };

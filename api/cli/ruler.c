@@ -1,5 +1,6 @@
 #include "api/cli/ruler.h"
 
+#include <inttypes.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
@@ -44,6 +45,16 @@ char *pd_one_line(const char *text)
         }
     }
     return line;
+}
+
+char *pd_rounded_time(int64_t ms)
+{
+    int64_t s = ms / 1000;
+    if (s < 60) {
+        return pd_format("%" PRId64 "s", s);
+    }
+    return s < 3600 ? pd_format("%" PRId64 "m%02" PRId64 "s", s / 60, s % 60)
+                    : pd_format("%" PRId64 "h%02" PRId64 "m", s / 3600, s / 60 % 60);
 }
 
 pd_ruler *pd_ruler_new(void)

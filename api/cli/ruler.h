@@ -8,6 +8,9 @@
  * The caller frees it. */
 char *pd_one_line(const char *text);
 
+/* As "12m40s", in six columns up to 100 hours. The caller frees it. */
+char *pd_rounded_time(int64_t ms);
+
 typedef struct pd_ruler pd_ruler;
 
 pd_ruler *pd_ruler_new(void);

@@ -168,7 +168,7 @@ const pd_verb pd_verb_run = {
     .flags =
         {
             PD_RUNNING_FLAGS,
-            [AGENT] = {"--agent", .value = "NAME|COMMAND", .repeats = true,
+            [AGENT] = {"--agent", .value = "NAME|oracle|idle|COMMAND", .repeats = true,
                        .help = "one of the job's, oracle, idle, or a command for the sandbox"},
             [AGENT_SCRIPT] = {"--agent-script", .value = "HOST_FILE",
                               .help = "a program to copy in and run"},

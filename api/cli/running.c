@@ -12,21 +12,6 @@
 #include "runner/prepare/cache.h"
 #include "sandbox/git/objects.h"
 
-pd_status pd_cli_read_count(const char *text, const char *flag, unsigned most, unsigned *out,
-                            pd_error *err)
-{
-    uint64_t count = 0;
-    if (text == NULL) {
-        return PD_OK;
-    }
-    if (!pd_parse_u64(text, &count) || count < 1 || count > most) {
-        return pd_error_set(err, PD_ERR_INVALID, "%s takes a whole number from 1 to %u, not \"%s\"",
-                            flag, most, text);
-    }
-    *out = (unsigned)count;
-    return PD_OK;
-}
-
 pd_status pd_cli_read_running_flags(const pd_arguments *arguments, pd_run_plan *plan, pd_error *err)
 {
     const char *out = pd_flag_value(arguments, PD_FLAG_OUT);
@@ -69,6 +54,15 @@ char *pd_cli_command_from_anywhere(const char *command)
     PD_AUTO(char) *folder = getcwd(NULL, 0);
     PD_AUTO(char) *here = pd_shell_word(folder != NULL ? folder : ".");
     return pd_format("cd %s && %s", here, command);
+}
+
+size_t pd_cli_trials_left(const pd_run_tally *tally)
+{
+    size_t left = 0;
+    for (size_t i = 0; i < tally->count; i++) {
+        left += tally->agents[i].planned - tally->agents[i].finished;
+    }
+    return left;
 }
 
 typedef struct running {
@@ -166,10 +160,7 @@ static int conclude(const running *r, const pd_error *failure)
         status = pd_console_fail(failure, status != PD_EXIT_DONE ? status : PD_EXIT_FAILED);
     }
 
-    size_t left = 0;
-    for (size_t i = 0; i < r->tally.count; i++) {
-        left += r->tally.agents[i].planned - r->tally.agents[i].finished;
-    }
+    size_t left = pd_cli_trials_left(&r->tally);
     for (size_t i = 0; i < r->tally.why_left.count; i++) {
         pd_console_say("paddock: %s", r->tally.why_left.items[i]);
     }

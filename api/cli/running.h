@@ -25,15 +25,11 @@ enum {
                       "trials at once; default: what the host can hold"},                          \
     [PD_FLAG_TASK] = {"--task", .value = "GLOB", .help = "only tasks whose id matches",            \
                       .repeats = true},                                                            \
-    [PD_FLAG_BACKEND] = {"--backend", .value = "NAME", .help = "in place of sandbox.backend"},     \
+    [PD_FLAG_BACKEND] = PD_BACKEND_FLAG,                                                           \
     [PD_FLAG_REBUILD] = {"--rebuild", .help = "build images and run setup again, cached or not"},  \
     [PD_FLAG_RETRY_ERRORS] = {"--retry-errors",                                                    \
                               .help = "on resuming, do again the trials that ended in an error"},  \
     [PD_FLAG_JSON] = {"--json", .help = "print the outcome as JSON"}
-
-/* It leaves *out if `text` is NULL. */
-pd_status pd_cli_read_count(const char *text, const char *flag, unsigned most, unsigned *out,
-                            pd_error *err);
 
 /* Puts the common flags in `plan`, over what a job has put there. */
 pd_status pd_cli_read_running_flags(const pd_arguments *arguments, pd_run_plan *plan,
@@ -63,6 +59,8 @@ typedef struct pd_errand {
  * to where we are. The caller frees both. */
 char *pd_cli_resuming_command(const pd_errand *errand, const char *folder);
 char *pd_cli_command_from_anywhere(const char *command);
+
+size_t pd_cli_trials_left(const pd_run_tally *tally);
 
 /* Returns the exit status. */
 int pd_cli_carry_out(const pd_errand *errand);

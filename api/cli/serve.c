@@ -44,8 +44,7 @@ static int serve_until_stopped(pd_config *config, const char *data, const char *
     if (pd_interrupt_watch_quietly(&interrupt, &err) != PD_OK ||
         (data != NULL ? pd_daemon_start(config, data, address, &daemon, &err)
                       : start_private(config, &daemon, &access, &err)) != PD_OK) {
-        return pd_console_fail(&err,
-                               pd_is_refusal(err.status) ? PD_EXIT_BAD_INPUT : PD_EXIT_FAILED);
+        return pd_console_outcome(err.status, &err);
     }
     pd_wait stop = {.cancel = pd_interrupt_cancel(interrupt)};
     if (access != NULL) {

@@ -242,7 +242,7 @@ const pd_verb pd_verb_shell = {
         {
             [COMMAND] = {"--command", "-c", "COMMAND", "run this, and exit with its status"},
             [TASK] = {"--task", .value = "GLOB", .help = "which task of a job or folder"},
-            [BACKEND] = {"--backend", .value = "NAME", .help = "in place of sandbox.backend"},
+            [BACKEND] = PD_BACKEND_FLAG,
             [REBUILD] = {"--rebuild", .help = "build the image and run setup again"},
         },
     .run = shell,

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "api/cli/remote/client.h"
-#include "api/cli/remote/target.h"
+#include "api/cli/remote/run.h"
 #include "api/cli/scoreboard.h"
 #include "api/cli/table.h"
 #include "runner/report/standing.h"
@@ -136,8 +136,8 @@ static pd_status report(const pd_arguments *arguments, pd_error *err)
     const char *server = pd_flag_value(arguments, SERVER);
     PD_AUTO(pd_receipt) receipt = {0};
     PD_TRY(pd_receipt_read(run, &receipt, err));
-    if (pd_target_is_unfetched(run, server)) {
-        return pd_target_status(run, server, pd_flag_value(arguments, JSON) != NULL, err);
+    if (pd_is_unfetched_run(run, server)) {
+        return pd_remote_run_status(run, server, pd_flag_value(arguments, JSON) != NULL, err);
     }
     PD_AUTO(pd_output) *output = NULL;
     PD_AUTO(pd_standing) standing = {0};
@@ -156,12 +156,6 @@ static pd_status report(const pd_arguments *arguments, pd_error *err)
     return PD_OK;
 }
 
-static int status(const pd_arguments *arguments)
-{
-    pd_error err;
-    return pd_cli_exit_status(report(arguments, &err), &err);
-}
-
 const pd_verb pd_verb_status = {
     .name = "status",
     .operands = "RUN",
@@ -169,5 +163,5 @@ const pd_verb pd_verb_status = {
     .max_operands = 1,
     .summary = "Say how far a run has come, and its scores so far.",
     .flags = {[JSON] = {"--json", .help = "print the same as JSON"}, [SERVER] = PD_SERVER_FLAG},
-    .run = status,
+    .attempt = report,
 };

@@ -1,8 +1,9 @@
 #include "api/cli/stopping.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <unistd.h>
+
+#include "base/thread.h"
 
 enum {
     POLL_MS = 200
@@ -36,10 +37,7 @@ pd_status pd_stop_watch_new(const pd_output *output, const pd_cancel *cancel, pd
     PD_AUTO(pd_stop_watch) *watch = pd_alloc(sizeof *watch);
     *watch = (pd_stop_watch){output, cancel};
     PD_TRY(pd_cancel_new(&watch->done, err));
-    int failure = pthread_create(&watch->thread, NULL, watch_folder, watch);
-    if (failure != 0) {
-        return pd_error_os(err, failure, "start a thread");
-    }
+    PD_TRY(pd_thread_start(&watch->thread, watch_folder, watch, err));
     watch->watching = true;
     *out = PD_TAKE(watch);
     return PD_OK;

@@ -1,6 +1,5 @@
 #include "api/cli/table.h"
 
-#include <inttypes.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -47,13 +46,8 @@ void pd_table_cell(pd_table *table, const char *format, ...)
 
 void pd_table_time(pd_table *table, int64_t seconds)
 {
-    if (seconds < 60) {
-        pd_table_cell(table, "%" PRId64 "s", seconds);
-    } else if (seconds < 3600) {
-        pd_table_cell(table, "%" PRId64 "m%02" PRId64 "s", seconds / 60, seconds % 60);
-    } else {
-        pd_table_cell(table, "%" PRId64 "h%02" PRId64 "m", seconds / 3600, seconds / 60 % 60);
-    }
+    PD_AUTO(char) *time = pd_rounded_time(seconds * 1000);
+    pd_table_cell(table, "%s", time);
 }
 
 void pd_table_figure(pd_table *table, double value)

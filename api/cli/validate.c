@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdio.h>
 
+#include "api/cli/table.h"
 #include "runner/selection.h"
 #include "runner/validation.h"
 
@@ -27,12 +28,6 @@ static void order_cleanup(order *o)
     pd_selection_cleanup(&o->runnable);
 }
 
-static void print_line(const char *indent, const char *text)
-{
-    PD_AUTO(char) *shown = pd_printable(text);
-    printf("%s%s\n", indent, shown);
-}
-
 static void print_flaws(const pd_task *task, const pd_validation *v, const char *folder)
 {
     static const char *const words[PD_FLAW_COUNT] = {
@@ -51,17 +46,16 @@ static void print_flaws(const pd_task *task, const pd_validation *v, const char 
         }
     }
     PD_AUTO(char) *list = pd_strings_join(&found, "; ");
-    PD_AUTO(char) *line = pd_format("%s: %s", task->id, list);
-    print_line("", line);
+    pd_print_line("%s: %s", task->id, list);
     if (v->oracle.scored + v->idle.scored > 0) {
         printf("  oracle passed %u of %u, idle %u of %u\n", v->oracle.passed, v->oracle.scored,
                v->idle.passed, v->idle.scored);
     }
     if (v->error != NULL) {
-        print_line("  ", v->error);
+        pd_print_line("  %s", v->error);
     }
     if (folder != NULL) {
-        print_line("  see ", folder);
+        pd_print_line("  see %s", folder);
     }
 }
 
@@ -113,10 +107,10 @@ static int conclude(void *context, const pd_ending *ending)
         pd_console_json(json);
     } else {
         printf("%zu of %zu tasks are valid, over %u epoch%s.\n", sound, o->all.task_count,
-               o->epochs, o->epochs == 1 ? "" : "s");
+               o->epochs, pd_plural(o->epochs));
     }
     if (!ending->json && folder != NULL) {
-        print_line("Results: ", folder);
+        pd_print_line("Results: %s", folder);
     }
     return sound == o->all.task_count ? PD_EXIT_DONE : PD_EXIT_BELOW_MIN_SCORE;
 }

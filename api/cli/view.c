@@ -5,7 +5,7 @@
 
 #include "api/cli/interrupt.h"
 #include "api/cli/remote/client.h"
-#include "api/cli/remote/target.h"
+#include "api/cli/remote/run.h"
 #include "api/cli/table.h"
 #include "api/http/daemon/daemon.h"
 
@@ -51,7 +51,7 @@ static pd_status show(const pd_arguments *arguments, pd_error *err)
     const char *server = pd_flag_value(arguments, SERVER);
     size_t remote = 0;
     for (size_t i = 0; i < runs->count; i++) {
-        remote += pd_target_is_unfetched(runs->items[i], server) ? 1 : 0;
+        remote += pd_is_unfetched_run(runs->items[i], server) ? 1 : 0;
     }
     if (remote == 0) {
         return serve(runs, pd_flag_value(arguments, PORT), err);
@@ -61,15 +61,9 @@ static pd_status show(const pd_arguments *arguments, pd_error *err)
         return pd_error_hint(err, "bring the server's here with `paddock fetch`");
     }
     for (size_t i = 0; i < runs->count; i++) {
-        PD_TRY(pd_target_link(runs->items[i], server, err));
+        PD_TRY(pd_remote_run_link(runs->items[i], server, err));
     }
     return PD_OK;
-}
-
-static int view(const pd_arguments *arguments)
-{
-    pd_error err;
-    return pd_cli_exit_status(show(arguments, &err), &err);
 }
 
 const pd_verb pd_verb_view = {
@@ -83,5 +77,5 @@ const pd_verb pd_verb_view = {
             [PORT] = {"--port", .value = "N", .help = "on 127.0.0.1; default: any that is free"},
             [SERVER] = PD_SERVER_FLAG,
         },
-    .run = view,
+    .attempt = show,
 };

@@ -53,7 +53,7 @@ int pd_visit_fail(pd_visit *visit, const pd_error *err)
     if (err->status == PD_ERR_CANCELLED) {
         return pd_interrupt_exit_status(visit->interrupt, PD_EXIT_FAILED);
     }
-    return pd_console_fail(err, pd_is_refusal(err->status) ? PD_EXIT_BAD_INPUT : PD_EXIT_FAILED);
+    return pd_console_outcome(err->status, err);
 }
 
 pd_status pd_remote_ask_run(pd_remote *remote, const char *method, const char *id, const char *rest,
@@ -133,10 +133,7 @@ static int give_up(pd_visit *visit, const json_t *end, const pd_error *err)
 static int say_what_is_left(const pd_visit *visit, const json_t *end, const pd_run_tally *tally,
                             int status)
 {
-    size_t left = 0;
-    for (size_t i = 0; i < tally->count; i++) {
-        left += tally->agents[i].planned - tally->agents[i].finished;
-    }
+    size_t left = pd_cli_trials_left(tally);
     say_reasons(end);
     const char *resume = visit->stops_run ? visit->command : visit->receipt.command;
     if (left > 0) {

@@ -112,6 +112,8 @@ static pd_status start_feeder(session *s, const json_t *start, pd_error *err)
     }
     PD_AUTO(char) *escaped = pd_http_escape(id);
     s->input_path = pd_format("%s/commands/%s/stdin", s->target->path, escaped);
+    /* Not pd_thread_start: with SIGTTIN blocked, a job in the background would get an error from
+     * its terminal, where it should be stopped. */
     int failure = pthread_create(&s->feeder, NULL, run_feeder, s);
     if (failure != 0) {
         free(PD_TAKE(s->input_path));

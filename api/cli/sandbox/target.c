@@ -1,12 +1,12 @@
 #include "api/cli/sandbox/target.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "api/cli/table.h"
 #include "base/fs.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "sandbox/copy/folder.h"
 #include "sandbox/copy/tar.h"
@@ -99,11 +99,10 @@ static pd_status start_relay(relay *r, pd_error *err)
     if (pipe2(r->ends, O_CLOEXEC) != 0) {
         return pd_error_os(err, errno, "make a pipe");
     }
-    int failure = pthread_create(&r->thread, NULL, run_relay, r);
-    if (failure != 0) {
+    if (pd_thread_start(&r->thread, run_relay, r, err) != PD_OK) {
         close(r->ends[0]);
         close(r->ends[1]);
-        return pd_error_os(err, failure, "start a thread");
+        return err->status;
     }
     r->is_running = true;
     return PD_OK;

@@ -25,10 +25,7 @@ enum {
 };
 
 #define PD_TARGET_FILTER_FLAGS                                                                     \
-    [PD_TARGET_EXCLUDE] = {"--exclude", NULL, "PATTERN", "leave these out; may be repeated",       \
-                           true},                                                                  \
-    [PD_TARGET_INCLUDE] = {"--include", NULL, "PATTERN", "take these though they are excluded",    \
-                           true}
+    [PD_TARGET_EXCLUDE] = PD_EXCLUDE_FLAG, [PD_TARGET_INCLUDE] = PD_INCLUDE_FLAG
 
 /* Start from {0}. */
 typedef struct pd_target {

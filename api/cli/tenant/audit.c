@@ -48,11 +48,6 @@ static pd_status audit(const pd_arguments *arguments, pd_error *err)
                          err);
 }
 
-static int run(const pd_arguments *arguments)
-{
-    return pd_tenant_verb_exit(audit, arguments);
-}
-
 const pd_verb pd_verb_tenant_audit = {
     .name = "audit",
     .operands = "[NAME]",
@@ -64,5 +59,5 @@ const pd_verb pd_verb_tenant_audit = {
             [SINCE] = {"--since", .value = "DURATION", .help = "only what is newer, such as 7d"},
             [JSON] = {"--json", .help = "one JSON object a line"},
         },
-    .run = run,
+    .attempt = audit,
 };

@@ -42,11 +42,6 @@ static pd_status add(const pd_arguments *arguments, pd_error *err)
     return pd_cli_print_token(token.text, err);
 }
 
-static int run_add(const pd_arguments *arguments)
-{
-    return pd_tenant_verb_exit(add, arguments);
-}
-
 const pd_verb pd_verb_tenant_add = {
     .name = "add",
     .operands = "NAME [KEY=VALUE...]",
@@ -54,7 +49,7 @@ const pd_verb pd_verb_tenant_add = {
     .max_operands = SIZE_MAX,
     .summary = "Add a tenant, and print its token.",
     .flags = {[DATA] = PD_DATA_FLAG},
-    .run = run_add,
+    .attempt = add,
 };
 
 static pd_status set(const pd_arguments *arguments, pd_error *err)
@@ -66,11 +61,6 @@ static pd_status set(const pd_arguments *arguments, pd_error *err)
     PD_AUTO(pd_subject) subject = {0};
     PD_TRY(pd_subject_open(arguments, &subject, err));
     return pd_tenant_set(subject.data, subject.tenant, edits_of(arguments), err);
-}
-
-static int run_set(const pd_arguments *arguments)
-{
-    return pd_tenant_verb_exit(set, arguments);
 }
 
 const pd_verb pd_verb_tenant_set = {
@@ -85,5 +75,5 @@ const pd_verb pd_verb_tenant_set = {
             [UNSET] = {"--unset", .value = "KEY", .repeats = true,
                        .help = "go back to the server's default for a key, or a group of keys"},
         },
-    .run = run_set,
+    .attempt = set,
 };

@@ -87,17 +87,12 @@ static pd_status list(const pd_arguments *arguments, pd_error *err)
     return PD_OK;
 }
 
-static int run_list(const pd_arguments *arguments)
-{
-    return pd_tenant_verb_exit(list, arguments);
-}
-
 const pd_verb pd_verb_tenant_list = {
     .name = "list",
     .operands = "",
     .summary = "List the tenants.",
     .flags = {[DATA] = PD_DATA_FLAG, [JSON] = {"--json", .help = "with all their settings"}},
-    .run = run_list,
+    .attempt = list,
 };
 
 static pd_status show(const pd_arguments *arguments, pd_error *err)
@@ -117,11 +112,6 @@ static pd_status show(const pd_arguments *arguments, pd_error *err)
     return PD_OK;
 }
 
-static int run_show(const pd_arguments *arguments)
-{
-    return pd_tenant_verb_exit(show, arguments);
-}
-
 const pd_verb pd_verb_tenant_show = {
     .name = "show",
     .operands = "NAME",
@@ -129,5 +119,5 @@ const pd_verb pd_verb_tenant_show = {
     .max_operands = 1,
     .summary = "Print the settings that hold for one.",
     .flags = {[DATA] = PD_DATA_FLAG, [JSON] = {"--json", .help = "print them as JSON"}},
-    .run = run_show,
+    .attempt = show,
 };

@@ -52,11 +52,6 @@ static pd_status remove_tenant(const pd_arguments *arguments, pd_error *err)
     return PD_OK;
 }
 
-static int run(const pd_arguments *arguments)
-{
-    return pd_tenant_verb_exit(remove_tenant, arguments);
-}
-
 const pd_verb pd_verb_tenant_remove = {
     .name = "remove",
     .operands = "NAME",
@@ -64,5 +59,5 @@ const pd_verb pd_verb_tenant_remove = {
     .max_operands = 1,
     .summary = "End its work, and delete it with all that it stored.",
     .flags = {PD_DATA_FLAG},
-    .run = run,
+    .attempt = remove_tenant,
 };

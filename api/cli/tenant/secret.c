@@ -81,11 +81,6 @@ static pd_status secret(const pd_arguments *arguments, pd_error *err)
                    : put(&subject, name, err);
 }
 
-static int run(const pd_arguments *arguments)
-{
-    return pd_tenant_verb_exit(secret, arguments);
-}
-
 const pd_verb pd_verb_tenant_secret = {
     .name = "secret",
     .operands = "NAME [KEY]",
@@ -98,5 +93,5 @@ const pd_verb pd_verb_tenant_secret = {
             [DELETE] = {"--delete", .help = "delete KEY"},
             [JSON] = {"--json", .help = "list them as JSON"},
         },
-    .run = run,
+    .attempt = secret,
 };

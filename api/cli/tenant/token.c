@@ -54,11 +54,6 @@ static pd_status token(const pd_arguments *arguments, pd_error *err)
     return pd_cli_print_token(made.text, err);
 }
 
-static int run(const pd_arguments *arguments)
-{
-    return pd_tenant_verb_exit(token, arguments);
-}
-
 const pd_verb pd_verb_tenant_token = {
     .name = "token",
     .operands = "NAME",
@@ -74,5 +69,5 @@ const pd_verb pd_verb_tenant_token = {
             [LIST] = {"--list", .help = "list their ids, and make none"},
             [JSON] = {"--json", .help = "list them as JSON"},
         },
-    .run = run,
+    .attempt = token,
 };

@@ -101,16 +101,11 @@ static pd_status usage(const pd_arguments *arguments, pd_error *err)
     return PD_OK;
 }
 
-static int run(const pd_arguments *arguments)
-{
-    return pd_tenant_verb_exit(usage, arguments);
-}
-
 const pd_verb pd_verb_tenant_usage = {
     .name = "usage",
     .operands = "[NAME]",
     .max_operands = 1,
     .summary = "Show what each has used this month, or one in every month.",
     .flags = {[DATA] = PD_DATA_FLAG, [JSON] = {"--json", .help = "list it all as JSON"}},
-    .run = run,
+    .attempt = usage,
 };

@@ -28,17 +28,6 @@ void pd_subject_cleanup(pd_subject *subject)
     pd_data_free(subject->data);
 }
 
-int pd_tenant_verb_exit(pd_status (*verb)(const pd_arguments *arguments, pd_error *err),
-                        const pd_arguments *arguments)
-{
-    pd_error err;
-    pd_status status = verb(arguments, &err);
-    if (status == PD_OK) {
-        return PD_EXIT_DONE;
-    }
-    return pd_console_fail(&err, pd_is_refusal(status) ? PD_EXIT_BAD_INPUT : PD_EXIT_FAILED);
-}
-
 pd_status pd_cli_print_token(const char *token, pd_error *err)
 {
     if (dprintf(fileno(stdout), "%s\n", token) < 0) {

@@ -32,10 +32,6 @@ void pd_subject_cleanup(pd_subject *subject);
 /* Only the folder. */
 pd_status pd_cli_open_data(const pd_arguments *arguments, bool make, pd_data **out, pd_error *err);
 
-/* Says a failure, and gives the exit status. */
-int pd_tenant_verb_exit(pd_status (*verb)(const pd_arguments *arguments, pd_error *err),
-                        const pd_arguments *arguments);
-
 /* Prints a new token. It is the only time that anybody can see it, so a failure says so. */
 pd_status pd_cli_print_token(const char *token, pd_error *err);
 

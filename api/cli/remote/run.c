@@ -1,4 +1,4 @@
-#include "api/cli/remote/target.h"
+#include "api/cli/remote/run.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -18,7 +18,7 @@ enum {
     PATIENCE_MS = 120 * 1000,
 };
 
-bool pd_target_is_remote(const char *run, const char *flag)
+bool pd_is_remote_run(const char *run, const char *flag)
 {
     if (flag != NULL || pd_receipt_exists(run)) {
         return true;
@@ -26,12 +26,12 @@ bool pd_target_is_remote(const char *run, const char *flag)
     return pd_remote_named(NULL) != NULL && pd_is_run_id(run) && !pd_is_folder(NULL, run);
 }
 
-bool pd_target_is_unfetched(const char *run, const char *flag)
+bool pd_is_unfetched_run(const char *run, const char *flag)
 {
-    return pd_target_is_remote(run, flag) && (flag != NULL || !pd_receipt_is_fetched(run));
+    return pd_is_remote_run(run, flag) && (flag != NULL || !pd_receipt_is_fetched(run));
 }
 
-pd_status pd_target_read(const char *run, const char *flag, pd_receipt *out, pd_error *err)
+pd_status pd_remote_run_read(const char *run, const char *flag, pd_receipt *out, pd_error *err)
 {
     PD_TRY(pd_receipt_read(run, out, err));
     if (out->server == NULL) {
@@ -76,12 +76,12 @@ static pd_status ask(inquiry *q, const char *method, const char *rest, pd_wait w
 
 static pd_status inquire(inquiry *q, const char *run, const char *flag, pd_error *err)
 {
-    PD_TRY(pd_target_read(run, flag, &q->receipt, err));
+    PD_TRY(pd_remote_run_read(run, flag, &q->receipt, err));
     PD_TRY(pd_remote_open(pd_remote_named(flag), pd_console_log(), &q->remote, err));
     return ask(q, "GET", "", (pd_wait){0}, err);
 }
 
-pd_status pd_target_link(const char *run, const char *flag, pd_error *err)
+pd_status pd_remote_run_link(const char *run, const char *flag, pd_error *err)
 {
     PD_AUTO(inquiry) q = {0};
     PD_TRY(inquire(&q, run, flag, err));
@@ -232,7 +232,7 @@ static pd_status print_json(const inquiry *q, pd_error *err)
     return PD_OK;
 }
 
-pd_status pd_target_status(const char *run, const char *flag, bool json, pd_error *err)
+pd_status pd_remote_run_status(const char *run, const char *flag, bool json, pd_error *err)
 {
     PD_AUTO(inquiry) q = {0};
     PD_TRY(inquire(&q, run, flag, err));
@@ -267,7 +267,7 @@ static pd_status stop(inquiry *q, pd_error *err)
                                     : status;
 }
 
-pd_status pd_target_cancel(const char *run, const char *flag, bool json, pd_error *err)
+pd_status pd_remote_run_cancel(const char *run, const char *flag, bool json, pd_error *err)
 {
     PD_AUTO(inquiry) q = {0};
     PD_TRY(inquire(&q, run, flag, err));
