@@ -26,6 +26,7 @@ pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
 pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET zlib)
 
 include(cmake/layers.cmake)
+include(cmake/hardening.cmake)
 include(cmake/embed.cmake)
 include(cmake/guest.cmake)
 
@@ -39,11 +40,7 @@ paddock_layer(runner USES paddock_sandbox paddock_tasks PkgConfig::EXPAT PkgConf
 paddock_embed_guest(paddock_sandbox)
 include(cmake/web.cmake)
 include(cmake/http.cmake)
-
-file(GLOB_RECURSE cli_sources CONFIGURE_DEPENDS api/cli/*.c)
-add_executable(paddock ${cli_sources})
-target_link_libraries(paddock PRIVATE paddock_http)
-
+include(cmake/cli.cmake)
 include(cmake/install.cmake)
 
 if(PADDOCK_TESTS)

@@ -8,6 +8,7 @@ endforeach()
 find_library(ARCHIVE_STATIC libarchive.a HINTS ${ARCHIVE_LIBDIR} REQUIRED)
 find_library(ZLIB_STATIC libz.a HINTS ${ZLIB_LIBDIR} REQUIRED)
 add_executable(paddock-guest ${guest_sources})
+set_target_properties(paddock-guest PROPERTIES POSITION_INDEPENDENT_CODE OFF)
 target_include_directories(paddock-guest PRIVATE ${ARCHIVE_INCLUDE_DIRS})
 target_compile_options(paddock-guest PRIVATE -O2 -ffunction-sections -fdata-sections)
 # libarchive.a refers to its compressors from code that tar never reaches. Dropping that code is what

@@ -19,7 +19,7 @@ find_sources() {
         tests/*.py | "$ROOT"/tests/*.py) PYTHON_FILES+=("$file") ;;
         *.py) PYTHON_FILES+=("$file") TYPED_FILES+=("$file") ;;
         "$PAGE"/* | "$ROOT/$PAGE"/*) PAGE_FILES+=("$file") ;;
-        *.sh | dev | .ci/run) SHELL_FILES+=("$file") ;;
+        *.sh | *.bash | dev | .ci/run) SHELL_FILES+=("$file") ;;
         esac
     done < <(find "${@:-.}" \( -path ./build -o -path ./paddock-runs -o -name .git \
         -o -path './configs/agents/*/bundle' \) -prune -o -type f -print0)

@@ -37,6 +37,7 @@ PACKAGE = ("pyproject.toml", "api/python/paddock/__init__.py", "sandbox/backends
 CHECKERS = ("clang-format", "shellcheck", "ctest")
 IDLE = "bwrap busybox clang-tidy docker docker-registry dpkg dpkg-source git htpasswd ninja"
 IDLE += " esbuild openssl patch"
+IDLE += " debootstrap lintian man zsh"
 IDLE += " containerd ip nft socat"
 IDLE += " newuidmap podman"
 IDLE += " chromium tsc"
