@@ -17,6 +17,7 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET libarchive>=3.6)
 pkg_check_modules(CRYPTO REQUIRED IMPORTED_TARGET libcrypto)
 pkg_check_modules(CURL REQUIRED libcurl>=7.81)
+pkg_check_modules(DEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(EXPAT REQUIRED IMPORTED_TARGET expat)
 pkg_check_modules(GIT2 REQUIRED IMPORTED_TARGET libgit2)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
@@ -34,7 +35,8 @@ paddock_layer(base USES PkgConfig::CRYPTO PkgConfig::JANSSON PkgConfig::YAML Thr
     ${CMAKE_DL_LIBS})
 # libcurl is not linked: base/libcurl.c loads it at its first use.
 target_include_directories(paddock_base SYSTEM PUBLIC ${CURL_INCLUDE_DIRS})
-paddock_layer(sandbox USES paddock_base PkgConfig::ARCHIVE PkgConfig::GIT2 PkgConfig::ZLIB)
+paddock_layer(sandbox USES paddock_base PkgConfig::ARCHIVE PkgConfig::DEFLATE PkgConfig::GIT2
+    PkgConfig::ZLIB)
 paddock_layer(tasks USES paddock_base)
 paddock_layer(runner USES paddock_sandbox paddock_tasks PkgConfig::EXPAT PkgConfig::SQLITE)
 paddock_embed_guest(paddock_sandbox)

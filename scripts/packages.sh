@@ -14,6 +14,7 @@ build        pkg-config      have pkg-config
 build        esbuild         have esbuild
 build        libarchive-dev  have_library libarchive.a
 build        libcurl4-openssl-dev have_module libcurl
+build        libdeflate-dev  have_module libdeflate
 build        libexpat1-dev   have_module expat
 build        libgit2-dev     have_module libgit2
 build        libjansson-dev  have_module jansson

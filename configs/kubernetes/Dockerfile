@@ -11,7 +11,7 @@ FROM $BASE AS libraries
 RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
         ca-certificates libarchive13 libcurl4 libexpat1 libgit2-1.5 libjansson4 libmicrohttpd12 \
-        libsqlite3-0 libssl3 libyaml-0-2 zlib1g \
+        libdeflate0 libsqlite3-0 libssl3 libyaml-0-2 zlib1g \
     && rm -rf /var/lib/apt/lists/*
 
 FROM libraries AS build
@@ -19,7 +19,7 @@ RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends \
         cmake esbuild gcc libc6-dev ninja-build node-diff node-highlight.js pkg-config \
         libarchive-dev libcurl4-openssl-dev libexpat1-dev libgit2-dev libjansson-dev \
-        libmicrohttpd-dev libsqlite3-dev libssl-dev libyaml-dev zlib1g-dev
+        libdeflate-dev libmicrohttpd-dev libsqlite3-dev libssl-dev libyaml-dev zlib1g-dev
 COPY . /source
 RUN cmake -S /source -B /build -G Ninja -DCMAKE_BUILD_TYPE=Release \
     && cmake --build /build --target paddock

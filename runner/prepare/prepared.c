@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/thread.h"
 #include "runner/network/proxy.h"
 #include "runner/prepare/monty.h"
 #include "runner/prepare/recipe.h"
@@ -25,6 +26,9 @@ pd_prepared *pd_prepared_new(pd_run_context *run, const pd_task *task)
 void pd_prepared_free(pd_prepared *prepared)
 {
     if (prepared != NULL) {
+        if (prepared->has_remover) {
+            pthread_join(prepared->remover, NULL);
+        }
         pd_layer_free(prepared->exported);
         pd_listing_cleanup(&prepared->listing);
         pd_cache_entry_cleanup(&prepared->entry);
@@ -136,6 +140,26 @@ pd_status pd_prepared_start_with(const pd_prepared *prepared, pd_task_network ne
     }
     sem_post(&prepared->run->starts);
     return status;
+}
+
+static void *remove_sandbox(void *sandbox)
+{
+    pd_sandbox_destroy(sandbox);
+    return NULL;
+}
+
+/* An engine takes long to delete all that was copied in, and the first trial need not wait for
+ * that. But a server's grant and a cluster's quota count every sandbox. */
+void pd_prepared_retire(pd_prepared *prepared, pd_sandbox *sandbox)
+{
+    pd_error no_thread;
+    bool is_counted =
+        pd_host_walls(prepared->run->host) != NULL || prepared->engine->backend->is_cluster;
+    prepared->has_remover = !is_counted && pd_thread_start(&prepared->remover, remove_sandbox,
+                                                           sandbox, &no_thread) == PD_OK;
+    if (!prepared->has_remover) {
+        pd_sandbox_destroy(sandbox);
+    }
 }
 
 pd_status pd_prepared_become_agent(const pd_prepared *prepared, pd_sandbox *sandbox, pd_error *err)

@@ -29,6 +29,8 @@ typedef struct pd_prepared {
     pd_listing listing;        /* of the work directory */
     struct pd_layer *exported; /* see monty.h; NULL on other back ends */
     pd_scratch *scratch;       /* in which it was being made; kept after a failure, for its log */
+    pthread_t remover;         /* of the sandbox in which it was made */
+    bool has_remover;
 } pd_prepared;
 
 pd_prepared *pd_prepared_new(pd_run_context *run, const pd_task *task);
@@ -62,6 +64,9 @@ pd_status pd_prepared_start(const pd_prepared *prepared, pd_task_network network
 /* The same for an agent's sandbox, with its bundle's shelf, which may be NULL. See shelves.h. */
 pd_status pd_prepared_start_with(const pd_prepared *prepared, pd_task_network network,
                                  const char *shelf, pd_sandbox **out, pd_error *err);
+
+/* Takes over the sandbox in which it was made, and destroys it by the time that it is freed. */
+void pd_prepared_retire(pd_prepared *prepared, pd_sandbox *sandbox);
 
 /* After `start`: hands one of its sandboxes to the agent's own user, if the task names one. */
 pd_status pd_prepared_become_agent(const pd_prepared *prepared, pd_sandbox *sandbox, pd_error *err);

@@ -9,7 +9,7 @@
 
 /* Raise it with any change to what the steps below make, or to how an entry is stored. */
 enum {
-    RECIPE_VERSION = 4
+    RECIPE_VERSION = 5
 };
 enum {
     SETUP_TIMEOUT_MS = 60 * 60 * 1000,
@@ -200,13 +200,14 @@ static pd_status copy_in(pd_recipe *recipe, pd_sandbox *sandbox, pd_objects *obj
     }
     PD_AUTO(pd_repository) repository = {.source = &recipe->repo,
                                          .sandbox = sandbox,
-                                         .unsavable = &recipe->prepared->image->unsavable};
+                                         .unsavable = &recipe->prepared->image->unsavable,
+                                         .objects = objects};
     if (pd_task_source_look_in_image(&recipe->repo, sandbox, err) != PD_OK ||
         pd_repository_lay_files(&repository, err) != PD_OK) {
         return pd_error_wrap(err, "repo");
     }
     PD_TRY(copy_files(recipe, sandbox, err));
-    if (pd_repository_lay_history(&repository, objects, listing, err) != PD_OK) {
+    if (pd_repository_lay_history(&repository, listing, err) != PD_OK) {
         return pd_error_wrap(err, "repo");
     }
     return PD_OK;
@@ -250,10 +251,12 @@ static pd_status fill(pd_recipe *recipe, pd_sandbox *sandbox, pd_transcript *log
 
     pd_workdir workdir = {.sandbox = sandbox, .path = prepared->workdir};
     PD_AUTO(pd_basis) *baseline = pd_basis_new(pd_strings_argv(&task->diff.ignore));
-    if (!pd_prepared_is_whole(prepared)) {
+    if (task->setup.count == 0) {
+        pd_listing_copy(&copied, &baseline->listing);
+    } else if (!pd_prepared_is_whole(prepared)) {
         PD_TRY(pd_workdir_list(&workdir, false, &baseline->listing, err));
+        pd_listing_inherit(&baseline->listing, &copied, PD_TRUST_STAMPS);
     }
-    pd_listing_inherit(&baseline->listing, &copied, PD_TRUST_STAMPS);
     PD_TRY(pd_basis_settle(baseline, &workdir, objects, err));
     prepared->tree = pd_oid_format(baseline->tree);
     prepared->listing = baseline->listing;
@@ -287,6 +290,7 @@ pd_status pd_recipe_follow(pd_recipe *recipe, pd_transcript *log, pd_error *err)
     PD_TRY(pd_cache_save(prepared->run->host, sandbox, wait, entry, err));
     entry->backend = pd_strdup(prepared->engine->backend->name);
     entry->home = pd_strdup(sandbox->home);
+    pd_prepared_retire(prepared, PD_TAKE(sandbox));
     return PD_OK;
 }
 

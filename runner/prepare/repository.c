@@ -8,6 +8,7 @@
 void pd_repository_cleanup(pd_repository *repository)
 {
     pd_strings_cleanup(&repository->delivered);
+    pd_listing_cleanup(&repository->copied);
     pd_strings_cleanup(&repository->tracked);
     pd_strings_cleanup(&repository->modules);
     pd_image_gits_cleanup(&repository->gits);
@@ -224,10 +225,15 @@ static pd_status copy_in(pd_repository *r, pd_error *err)
         }
     }
     PD_TRY(give(r, r->workdir, err));
+    PD_AUTO(pd_intake) intake = {r->objects};
+    r->source->intake = &intake;
     r->source->delivered = &r->delivered;
     PD_TRY(pd_task_source_put(r->source, r->sandbox, "", r->sandbox->user, err));
     pd_strings_sort(&r->delivered);
     note_index(r, r->workdir, r->source->checkout);
+    pd_workdir workdir = workdir_of(r);
+    PD_TRY(pd_workdir_list(&workdir, true, &r->copied, err));
+    pd_intake_identify(&intake, &r->copied);
     return PD_OK;
 }
 
@@ -246,7 +252,6 @@ pd_status pd_repository_lay_files(pd_repository *repository, pd_error *err)
 typedef struct history {
     const pd_repository *repository;
     const pd_basis *commit; /* NULL: the checkout's own history */
-    pd_objects *objects;
 } history;
 
 static pd_status feed_history(void *context, pd_entry_sink sink, pd_error *err)
@@ -260,11 +265,13 @@ static pd_status feed_history(void *context, pd_entry_sink sink, pd_error *err)
     }
     size_t count = 0;
     PD_AUTO(void) *items = pd_basis_items(h->commit, &count);
-    return pd_history_fresh(h->objects, items, count, sink, wait, err);
+    /* One file is far quicker to write, save and remove than thousands. But a state that is carried
+     * leaves out each file that it also has as a loose object. */
+    bool packed = h->repository->sandbox->instance->engine->carried == NULL;
+    return pd_history_fresh(h->repository->objects, items, count, packed, sink, wait, err);
 }
 
-static pd_status put_history(const pd_repository *r, const pd_basis *commit, pd_objects *objects,
-                             pd_error *err)
+static pd_status put_history(const pd_repository *r, const pd_basis *commit, pd_error *err)
 {
     const pd_task *task = r->source->task;
     bool has_history = is_copied(r) ? r->source->checkout != NULL : r->mirror != NULL;
@@ -278,7 +285,7 @@ static pd_status put_history(const pd_repository *r, const pd_basis *commit, pd_
     if (leaves_image_alone || (!is_copied(r) && r->gits.count == 0)) {
         return PD_OK;
     }
-    history h = {r, wants_history && has_history ? NULL : commit, objects};
+    history h = {r, wants_history && has_history ? NULL : commit};
     if (pd_sandbox_put_tree(r->sandbox, "", (pd_entry_source){feed_history, &h}, NULL, err) !=
         PD_OK) {
         return pd_error_wrap(err, "make its .git");
@@ -291,13 +298,25 @@ static bool is_in_index(const pd_repository *r, const char *path)
     return pd_strings_has_sorted(&r->tracked, path);
 }
 
-pd_status pd_repository_lay_history(pd_repository *repository, pd_objects *objects, pd_listing *out,
-                                    pd_error *err)
+static pd_status list_for_commit(pd_repository *r, pd_listing *out, pd_error *err)
+{
+    if (is_copied(r) && r->source->task->files.count == 0) {
+        *out = r->copied;
+        r->copied = (pd_listing){0};
+        return PD_OK;
+    }
+    pd_workdir workdir = workdir_of(r);
+    PD_TRY(pd_workdir_list(&workdir, true, out, err));
+    pd_listing_inherit(out, &r->copied, PD_TRUST_STAMPS);
+    return PD_OK;
+}
+
+pd_status pd_repository_lay_history(pd_repository *repository, pd_listing *out, pd_error *err)
 {
     pd_workdir workdir = workdir_of(repository);
     PD_AUTO(pd_basis) *commit = pd_basis_new(NULL);
     pd_listing *listing = &commit->listing;
-    PD_TRY(pd_workdir_list(&workdir, true, listing, err));
+    PD_TRY(list_for_commit(repository, listing, err));
     for (size_t i = 0; i < listing->count; i++) {
         pd_file *file = &listing->files[i];
         file->tracked =
@@ -310,8 +329,8 @@ pd_status pd_repository_lay_history(pd_repository *repository, pd_objects *objec
             folder->is_module = true;
         }
     }
-    PD_TRY(pd_basis_settle(commit, &workdir, objects, err));
-    PD_TRY(put_history(repository, commit, objects, err));
+    PD_TRY(pd_basis_settle(commit, &workdir, repository->objects, err));
+    PD_TRY(put_history(repository, commit, err));
 
     /* A __pycache__ that merely lay in the folder is committed, to keep `git status` clean, but its
      * churn is no more the agent's work than a new one's. */

@@ -6,14 +6,16 @@
 #include "runner/prepare/source.h"
 #include "sandbox/diff/basis.h"
 
-/* The caller fills in the first three members, and zeroes the rest. */
+/* The caller fills in the first four members, and zeroes the rest. */
 typedef struct pd_repository {
     pd_task_source *source;
     pd_sandbox *sandbox;
     const pd_strings *unsavable; /* the image's */
+    pd_objects *objects;         /* the baseline's */
 
     char *workdir;               /* its real path */
     pd_strings delivered;        /* the paths that were copied in, sorted */
+    pd_listing copied;           /* the work directory just after that */
     pd_strings tracked;          /* those in an index, sorted */
     pd_strings modules;          /* the folders of submodules */
     pd_image_gits gits;          /* the image's, in, beneath and above the work directory */
@@ -28,7 +30,6 @@ pd_status pd_repository_lay_files(pd_repository *repository, pd_error *err);
 
 /* Gives it the history that the task asks for. *out lists the work directory as it then is, with
  * the files marked that count as tracked whatever setup goes on to ignore. */
-pd_status pd_repository_lay_history(pd_repository *repository, pd_objects *objects, pd_listing *out,
-                                    pd_error *err);
+pd_status pd_repository_lay_history(pd_repository *repository, pd_listing *out, pd_error *err);
 
 #endif

@@ -437,6 +437,25 @@ static pd_status judge_delivery(void *context, const pd_node *node, pd_verdict *
     return takes_git ? check_copied_git(d->source, node, err) : PD_OK;
 }
 
+static pd_status feed_delivery(void *context, pd_entry_sink sink, pd_error *err)
+{
+    delivery *d = context;
+    return pd_place_feed(&d->source->place, (pd_selector){judge_delivery, d},
+                         pd_host_wait(d->source->host), sink, err);
+}
+
+static pd_status deliver(delivery *d, pd_sandbox *sandbox, const char *path, const char *owner,
+                         pd_error *err)
+{
+    const pd_task_source *source = d->source;
+    if (source->intake == NULL) {
+        return pd_place_put(&source->place, (pd_selector){judge_delivery, d}, sandbox, path, owner,
+                            err);
+    }
+    pd_entry_source tree = pd_intake_source(source->intake, (pd_entry_source){feed_delivery, d});
+    return pd_sandbox_put_tree(sandbox, path, tree, owner, err);
+}
+
 pd_status pd_task_source_put(pd_task_source *source, pd_sandbox *sandbox, const char *path,
                              const char *owner, pd_error *err)
 {
@@ -444,9 +463,9 @@ pd_status pd_task_source_put(pd_task_source *source, pd_sandbox *sandbox, const 
     PD_AUTO(char) *workdir = NULL;
     PD_TRY(pd_task_resolve_destination(sandbox, path, &to, err));
     PD_TRY(pd_sandbox_resolve(sandbox, "", &workdir, err));
-    pd_selector select = {judge_delivery, &(delivery){source, to, workdir}};
-    PD_TRY(pd_place_put(&source->place, select, sandbox, path, owner, err));
+    PD_TRY(deliver(&(delivery){source, to, workdir}, sandbox, path, owner, err));
     source->delivered = NULL;
+    source->intake = NULL;
     PD_TRY(check_kept_history(source, err));
     if (source->stamps.hex[0] == '\0') {
         return PD_OK;

@@ -4,6 +4,7 @@
 #define PD_RUNNER_SOURCE_H
 
 #include "base/digest.h"
+#include "runner/prepare/intake.h"
 #include "runner/prepare/locations.h"
 #include "sandbox/git/checkout.h"
 
@@ -24,6 +25,7 @@ typedef struct pd_task_source {
     char *newest_path;     /* the one of them that changed last */
     bool changed;          /* what was copied is not what was identified */
     pd_strings *delivered; /* if set, gains the path of each file that is taken */
+    pd_intake *intake;     /* if set, the copy of a folder passes through it */
 } pd_task_source;
 
 void pd_task_source_cleanup(pd_task_source *source);

@@ -169,18 +169,35 @@ static pd_status move_to_parent(writer *w, const char *path, pd_error *err)
     return PD_OK;
 }
 
-static pd_status create_file(writer *w, const char *name, const pd_entry *entry, pd_source content,
-                             pd_error *err)
+static int open_new(const writer *w, const char *name, const pd_entry *entry)
 {
-    PD_AUTO(pd_fd) fd = openat(w->current, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0) {
+    return openat(w->current, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                  entry->mode & ACCESSPERMS);
+}
+
+static bool has_owner(const pd_folder_options *options, const pd_entry *entry,
+                      const struct stat *info)
+{
+    bool as_source = options->ownership == PD_OWN_AS_SOURCE;
+    return info->st_uid == (as_source ? entry->uid : options->uid) &&
+           info->st_gid == (as_source ? entry->gid : options->gid);
+}
+
+/* It makes no call that would change nothing: on FUSE each is a trip to another process. */
+static pd_status fill_file(writer *w, int file, const pd_entry *entry, pd_source content,
+                           pd_error *err)
+{
+    PD_AUTO(pd_fd) fd = file;
+    struct stat born;
+    if (fd < 0 || fstat(fd, &born) != 0) {
         return pd_error_os(err, errno, "create");
     }
     PD_TRY(pd_stream_copy_exactly(content, pd_fd_sink(&fd), entry->size, err));
     /* The owner comes first, since changing it clears the setuid bit. */
+    mode_t mode = permissions(w, entry->mode);
     struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, entry->mtime};
-    if (give_owner(w->options, fd, "", entry) != 0 ||
-        fchmod(fd, permissions(w, entry->mode)) != 0 || futimens(fd, times) != 0 ||
+    if ((!has_owner(w->options, entry, &born) && give_owner(w->options, fd, "", entry) != 0) ||
+        ((born.st_mode & ALLPERMS) != mode && fchmod(fd, mode) != 0) || futimens(fd, times) != 0 ||
         close(pd_fd_take(&fd)) != 0) {
         return pd_error_os(err, errno, "write");
     }
@@ -216,10 +233,10 @@ static pd_status create(writer *w, const char *name, const pd_entry *entry, pd_s
         return create_hard_link(w, name, entry, err);
     }
     return S_ISLNK(entry->mode) ? create_link(w, name, entry, err)
-                                : create_file(w, name, entry, content, err);
+                                : fill_file(w, open_new(w, name, entry), entry, content, err);
 }
 
-static pd_status put_leaf(writer *w, const pd_entry *entry, pd_source content, pd_error *err)
+static pd_status replace_leaf(writer *w, const pd_entry *entry, pd_source content, pd_error *err)
 {
     const char *name = pd_path_name(entry->path);
     char temporary[] = ".paddock-0123456789abcdef";
@@ -250,6 +267,21 @@ static pd_status put_leaf(writer *w, const pd_entry *entry, pd_source content, p
             err, "the file system refuses this name, as overlays do one that starts with .wh.");
     }
     return status == PD_OK ? PD_OK : pd_error_wrap(err, "%s", entry->path);
+}
+
+/* Most are files whose name is free, so that is tried before looking. */
+static pd_status put_leaf(writer *w, const pd_entry *entry, pd_source content, pd_error *err)
+{
+    const char *name = pd_path_name(entry->path);
+    int fd = S_ISREG(entry->mode) && entry->same_as == NULL ? open_new(w, name, entry) : -1;
+    if (fd < 0) {
+        return replace_leaf(w, entry, content, err);
+    }
+    if (fill_file(w, fd, entry, content, err) != PD_OK) {
+        (void)unlinkat(w->current, name, 0);
+        return pd_error_wrap(err, "%s", entry->path);
+    }
+    return PD_OK;
 }
 
 static pd_status put_root(writer *w, const pd_entry *entry, pd_error *err)

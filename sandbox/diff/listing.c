@@ -43,20 +43,31 @@ static int compare_paths(const void *a, const void *b)
     return strcmp(((const pd_file *)a)->path, ((const pd_file *)b)->path);
 }
 
+static bool is_in_listed_folder(const pd_listing *listing, const char *path)
+{
+    PD_AUTO(char) *parent_path = pd_path_parent(path);
+    const pd_file *parent = pd_listing_find(listing, parent_path);
+    return parent_path[0] == '\0' ||
+           (parent != NULL && S_ISDIR(parent->stamp.mode) && !parent->too_deep);
+}
+
+static bool are_siblings(const char *a, const char *b)
+{
+    ptrdiff_t length = pd_path_name(a) - a;
+    return pd_path_name(b) - b == length && memcmp(a, b, (size_t)length) == 0;
+}
+
 /* Whether the paths make one tree: none twice, and each inside a folder that is listed. */
 static bool is_tree(const pd_listing *listing)
 {
+    const char *last = "";
     for (size_t i = 0; i < listing->count; i++) {
         const char *path = listing->files[i].path;
-        if (i > 0 && strcmp(listing->files[i - 1].path, path) == 0) {
+        if (strcmp(last, path) == 0 ||
+            (!are_siblings(last, path) && !is_in_listed_folder(listing, path))) {
             return false;
         }
-        PD_AUTO(char) *parent_path = pd_path_parent(path);
-        const pd_file *parent = pd_listing_find(listing, parent_path);
-        if (parent_path[0] != '\0' &&
-            (parent == NULL || !S_ISDIR(parent->stamp.mode) || parent->too_deep)) {
-            return false;
-        }
+        last = path;
     }
     return true;
 }
@@ -156,9 +167,14 @@ static bool is_unchanged(const pd_file *now, const pd_file *then, pd_trust trust
 
 void pd_listing_inherit(pd_listing *listing, const pd_listing *earlier, pd_trust trust)
 {
-    for (size_t i = 0; i < listing->count; i++) {
+    for (size_t i = 0, next = 0; i < listing->count; i++) {
         pd_file *now = &listing->files[i];
-        const pd_file *then = pd_listing_find(earlier, now->path);
+        int order = 1;
+        while (next < earlier->count &&
+               (order = strcmp(earlier->files[next].path, now->path)) < 0) {
+            next++;
+        }
+        const pd_file *then = order == 0 ? &earlier->files[next++] : NULL;
         now->is_module = then != NULL && then->is_module;
         if (then != NULL && pd_file_is_leaf(then) && pd_file_is_leaf(now)) {
             now->tracked = then->tracked;

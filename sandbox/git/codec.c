@@ -1,6 +1,7 @@
 #include "sandbox/git/codec.h"
 
 #define OPENSSL_API_COMPAT 10101 /* as in base/digest.c */
+#include <libdeflate.h>
 #include <openssl/sha.h>
 #include <stdio.h>
 #include <string.h>
@@ -9,6 +10,7 @@
 #include <zlib.h>
 
 enum {
+    DEFAULT_MEMORY_LEVEL = 8,
     SAMPLE_BYTES = 4096,
     WORTH_SAMPLING_BYTES = 4 * SAMPLE_BYTES,
 };
@@ -20,6 +22,10 @@ struct pd_sha1 {
 struct pd_deflater {
     z_stream stream;
     pd_sink out;
+};
+
+struct pd_squeezer {
+    struct libdeflate_compressor *compressor;
 };
 
 /* These fail only for want of memory, and a wrong id would name the wrong content. */
@@ -66,17 +72,29 @@ static bool shrinks(pd_span sample)
     return compress2(packed, &length, middle, SAMPLE_BYTES, Z_BEST_SPEED) == Z_OK;
 }
 
-pd_deflater *pd_deflater_at_level(int level, pd_sink out)
+static int level_for(pd_span sample)
+{
+    return shrinks(sample) ? Z_BEST_SPEED : Z_NO_COMPRESSION;
+}
+
+/* With negative `window_bits`, zlib writes no header and no sum. */
+static pd_deflater *deflater_new(int level, int window_bits, pd_sink out)
 {
     pd_deflater *deflater = pd_alloc(sizeof *deflater);
     deflater->out = out;
-    must(deflateInit(&deflater->stream, level) == Z_OK);
+    must(deflateInit2(&deflater->stream, level, Z_DEFLATED, window_bits, DEFAULT_MEMORY_LEVEL,
+                      Z_DEFAULT_STRATEGY) == Z_OK);
     return deflater;
 }
 
-pd_deflater *pd_deflater_new(pd_span sample, pd_sink out)
+pd_deflater *pd_deflater_at_level(int level, pd_sink out)
 {
-    return pd_deflater_at_level(shrinks(sample) ? Z_BEST_SPEED : Z_NO_COMPRESSION, out);
+    return deflater_new(level, MAX_WBITS, out);
+}
+
+pd_deflater *pd_deflater_raw(pd_span sample, pd_sink out)
+{
+    return deflater_new(level_for(sample), -MAX_WBITS, out);
 }
 
 static pd_status pump(pd_deflater *deflater, int flush, pd_error *err)
@@ -120,9 +138,47 @@ void pd_deflater_free(pd_deflater *deflater)
 
 pd_status pd_deflate(pd_span content, pd_sink out, pd_error *err)
 {
-    PD_AUTO(pd_deflater) *deflater = pd_deflater_new(content, out);
+    PD_AUTO(pd_deflater) *deflater = pd_deflater_at_level(level_for(content), out);
     PD_TRY(pd_deflater_add(deflater, content.data, content.length, err));
     return pd_deflater_finish(deflater, err);
+}
+
+pd_squeezer *pd_squeezer_new(void)
+{
+    return pd_alloc(sizeof(pd_squeezer));
+}
+
+pd_status pd_squeeze(pd_squeezer *squeezer, pd_span content, pd_sink out, pd_error *err)
+{
+    if (squeezer->compressor == NULL) {
+        squeezer->compressor = libdeflate_alloc_compressor(1);
+        must(squeezer->compressor != NULL);
+    }
+    size_t room = libdeflate_deflate_compress_bound(squeezer->compressor, content.length);
+    PD_AUTO(char) *blocks = pd_realloc(NULL, room);
+    size_t length = libdeflate_deflate_compress(squeezer->compressor, content.data, content.length,
+                                                blocks, room);
+    must(length > 0);
+    return pd_sink_write(out, blocks, length, err);
+}
+
+void pd_squeezer_free(pd_squeezer *squeezer)
+{
+    if (squeezer != NULL) {
+        libdeflate_free_compressor(squeezer->compressor);
+        free(squeezer);
+    }
+}
+
+/* Given NULL, libdeflate starts afresh. */
+uint32_t pd_adler32(uint32_t sum, pd_span more)
+{
+    return more.length > 0 ? libdeflate_adler32(sum, more.data, more.length) : sum;
+}
+
+uint32_t pd_crc32(uint32_t sum, pd_span more)
+{
+    return more.length > 0 ? libdeflate_crc32(sum, more.data, more.length) : sum;
 }
 
 uint64_t pd_number_get(const void *at, size_t bytes)

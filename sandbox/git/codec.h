@@ -1,4 +1,4 @@
-/* SHA-1 and zlib, as git's formats use them. OpenSSL's SHA-1 is several times as fast as
+/* SHA-1 and deflate, as git's formats use them. OpenSSL's SHA-1 is several times as fast as
  * libgit2's. One thread at a time uses a handle. */
 #ifndef PD_SANDBOX_GIT_CODEC_H
 #define PD_SANDBOX_GIT_CODEC_H
@@ -18,17 +18,32 @@ PD_DEFINE_AUTO(pd_sha1, pd_sha1_free)
 
 typedef struct pd_deflater pd_deflater;
 
-/* Writes one zlib stream to `out`. If `sample`, the start of the content, does not shrink, the
- * content is only wrapped, which is far faster. */
-pd_deflater *pd_deflater_new(pd_span sample, pd_sink out);
-pd_deflater *pd_deflater_at_level(int level, pd_sink out); /* zlib's, from 0 to 9 */
+/* Writes one zlib stream to `out`, at one of zlib's levels from 0 to 9. */
+pd_deflater *pd_deflater_at_level(int level, pd_sink out);
+
+/* Writes deflate's blocks, with nothing around them. If `sample`, the start of the content, does
+ * not shrink, the content is only wrapped, which is far faster. */
+pd_deflater *pd_deflater_raw(pd_span sample, pd_sink out);
+
 pd_status pd_deflater_add(pd_deflater *deflater, const void *data, size_t length, pd_error *err);
 pd_status pd_deflater_finish(pd_deflater *deflater, pd_error *err);
 void pd_deflater_free(pd_deflater *deflater);
 PD_DEFINE_AUTO(pd_deflater, pd_deflater_free)
 
-/* All of the above in one go. */
+/* A whole zlib stream in one go. Patches hold these bytes, so they must stay as they are. */
 pd_status pd_deflate(pd_span content, pd_sink out, pd_error *err);
+
+/* As a raw deflater, for content that is in memory. It is libdeflate's, and about three times as
+ * fast. */
+typedef struct pd_squeezer pd_squeezer;
+
+pd_squeezer *pd_squeezer_new(void);
+pd_status pd_squeeze(pd_squeezer *squeezer, pd_span content, pd_sink out, pd_error *err);
+void pd_squeezer_free(pd_squeezer *squeezer);
+
+/* Each goes on from the sum so far; they start from 1 and 0. */
+uint32_t pd_adler32(uint32_t sum, pd_span more);
+uint32_t pd_crc32(uint32_t sum, pd_span more);
 
 /* Big-endian numbers of `bytes` bytes. */
 uint64_t pd_number_get(const void *at, size_t bytes);

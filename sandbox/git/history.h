@@ -11,9 +11,10 @@
 
 /* One commit of `items`, whose blobs are in `objects`, on the branch main, and no other object.
  * Beside exactly these files `git status` is clean, whatever .gitattributes says, and `git commit`
- * works with no more set-up. The same items always give the same commit. */
+ * works with no more set-up. The same items always give the same commit. Its objects are in one
+ * pack, or else loose. */
 pd_status pd_history_fresh(pd_objects *objects, const pd_tree_item *items, size_t count,
-                           pd_entry_sink sink, pd_wait wait, pd_error *err);
+                           bool packed, pd_entry_sink sink, pd_wait wait, pd_error *err);
 
 /* With `everything`, all of the checkout's objects and references. Without, HEAD, its ancestors and
  * the tags that point at them: no other object, reference or log. Submodules are treated alike,

@@ -1,10 +1,10 @@
-/* pd_history_fresh. The store's files are sent as they are, so nothing is compressed again. */
+/* pd_history_fresh. Nothing of the store is compressed again. */
 #include <string.h>
 
 #include "base/fs.h"
 #include "sandbox/git/dotgit.h"
 #include "sandbox/git/history.h"
-#include "sandbox/git/oid_set.h"
+#include "sandbox/git/pack.h"
 #include "sandbox/git/store.h"
 
 /* The blobs are the files' raw bytes. This file outranks every .gitattributes. */
@@ -24,8 +24,8 @@ static pd_status write_commit(pd_objects *objects, pd_oid tree, pd_oid *out, pd_
     return pd_objects_write(objects, "commit", (pd_span){text, strlen(text)}, out, err);
 }
 
-static pd_status send_objects(pd_objects *objects, const pd_oid_set *ids, pd_dotgit *out,
-                              pd_error *err)
+static pd_status send_loose(pd_objects *objects, const pd_oid_set *ids, pd_dotgit *out,
+                            pd_error *err)
 {
     for (size_t i = 0; i < ids->count; i++) {
         struct stat info;
@@ -38,7 +38,7 @@ static pd_status send_objects(pd_objects *objects, const pd_oid_set *ids, pd_dot
 }
 
 pd_status pd_history_fresh(pd_objects *objects, const pd_tree_item *items, size_t count,
-                           pd_entry_sink sink, pd_wait wait, pd_error *err)
+                           bool packed, pd_entry_sink sink, pd_wait wait, pd_error *err)
 {
     PD_AUTO(pd_oid_set) ids = {0};
     PD_AUTO(pd_index) index = {0};
@@ -59,5 +59,5 @@ pd_status pd_history_fresh(pd_objects *objects, const pd_tree_item *items, size_
     PD_TRY(pd_dotgit_text(&out, "refs/heads/main", branch, err));
     PD_TRY(pd_dotgit_text(&out, "info/attributes", no_conversion, err));
     PD_TRY(pd_dotgit_index(&out, &index, err));
-    return send_objects(objects, &ids, &out, err);
+    return (packed ? pd_pack_send_stored : send_loose)(objects, &ids, &out, err);
 }

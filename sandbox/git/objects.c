@@ -4,11 +4,10 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "base/fs.h"
-#include "sandbox/git/codec.h"
+#include "sandbox/git/draft.h"
 #include "sandbox/git/store.h"
 
 /* A blob up to this size is hashed before anything is compressed or written. */
@@ -18,6 +17,7 @@ struct pd_objects {
     pd_strings folders; /* the first takes the writes */
     int *fds;
     pd_sha1 *sha1;
+    pd_squeezer *squeezer;
     pd_database *database;               /* opened at the first read */
     pd_oid relied_on[PD_SYNC_MAX_PATHS]; /* in the first folder; there may be more than fit */
     size_t relied_on_count;
@@ -27,17 +27,11 @@ struct pd_blob {
     git_odb_object *object;
 };
 
-typedef struct object_header {
-    char text[32];
-    size_t length; /* with its NUL */
-} object_header;
-
-/* An object on its way to the disk. It has no name until it is whole. */
-typedef struct draft {
-    pd_new_file file;
-    pd_deflater *deflater;
-    pd_sha1 *sha1; /* NULL if the id is known */
-} draft;
+/* A blob that is too large to hold. */
+typedef struct blob_stream {
+    pd_draft draft;
+    pd_sha1 *sha1;
+} blob_stream;
 
 static pd_status add_folder(pd_objects *objects, const char *folder, pd_error *err)
 {
@@ -54,6 +48,7 @@ pd_status pd_objects_open(const char *folder, const char *const *others, pd_obje
 {
     PD_AUTO(pd_objects) *objects = pd_alloc(sizeof *objects);
     objects->sha1 = pd_sha1_new();
+    objects->squeezer = pd_squeezer_new();
     PD_TRY(pd_folder_make(AT_FDCWD, folder, 0777, err));
     PD_TRY(add_folder(objects, folder, err));
     for (; others != NULL && *others != NULL; others++) {
@@ -74,6 +69,7 @@ void pd_objects_free(pd_objects *objects)
     pd_strings_cleanup(&objects->folders);
     pd_database_free(objects->database);
     pd_sha1_free(objects->sha1);
+    pd_squeezer_free(objects->squeezer);
     free(objects->fds);
     free(objects);
 }
@@ -124,50 +120,6 @@ void pd_objects_sync(pd_objects *objects, pd_sync *batch)
     objects->relied_on_count = 0;
 }
 
-static object_header header_of(const char *type, uint64_t size)
-{
-    object_header header;
-    header.length =
-        (size_t)snprintf(header.text, sizeof header.text, "%s %" PRIu64, type, size) + 1;
-    return header;
-}
-
-static void draft_cleanup(draft *object)
-{
-    pd_deflater_free(object->deflater);
-    pd_sha1_free(object->sha1);
-    pd_new_file_cleanup(&object->file);
-}
-
-static pd_status draft_add(void *context, const void *data, size_t length, pd_error *err)
-{
-    draft *object = context;
-    if (object->sha1 != NULL) {
-        pd_sha1_add(object->sha1, data, length);
-    }
-    return pd_deflater_add(object->deflater, data, length, err);
-}
-
-static pd_status draft_begin(const pd_objects *objects, draft *object, object_header header,
-                             pd_span start, pd_error *err)
-{
-    PD_TRY(pd_new_file_open(&object->file, objects->fds[0], "an object", 0444, err));
-    object->deflater = pd_deflater_new(start, pd_fd_sink(&object->file.fd));
-    PD_TRY(draft_add(object, header.text, header.length, err));
-    return draft_add(object, start.data, start.length, err);
-}
-
-static pd_status draft_commit(draft *object, pd_oid id, pd_error *err)
-{
-    PD_TRY(pd_deflater_finish(object->deflater, err));
-    pd_loose_name name = pd_loose_name_of(id);
-    const char folder[] = {name.path[0], name.path[1], '\0'};
-    PD_TRY(pd_folder_make(object->file.at, folder, 0777, err));
-    free(object->file.path);
-    object->file.path = pd_strdup(name.path);
-    return pd_new_file_commit(&object->file, false, err);
-}
-
 static pd_status not_stored(const pd_objects *objects, pd_error *err)
 {
     return pd_error_wrap(err, "store in %s", objects->folders.items[0]);
@@ -176,29 +128,45 @@ static pd_status not_stored(const pd_objects *objects, pd_error *err)
 pd_status pd_objects_write(pd_objects *objects, const char *type, pd_span content, pd_oid *out,
                            pd_error *err)
 {
-    object_header header = header_of(type, content.length);
+    pd_object_header header = pd_object_header_of(type, content.length);
     pd_sha1_add(objects->sha1, header.text, header.length);
     pd_sha1_add(objects->sha1, content.data, content.length);
     *out = pd_sha1_finish(objects->sha1);
     if (is_stored(objects, *out)) {
         return PD_OK;
     }
-    PD_AUTO(draft) object = {.file = PD_NEW_FILE};
-    if (draft_begin(objects, &object, header, content, err) != PD_OK ||
-        draft_commit(&object, *out, err) != PD_OK) {
+    PD_AUTO(pd_draft) draft = PD_DRAFT;
+    if (pd_draft_whole(&draft, objects->fds[0], header, content, objects->squeezer, err) != PD_OK ||
+        pd_draft_commit(&draft, *out, err) != PD_OK) {
         return not_stored(objects, err);
     }
     return PD_OK;
 }
 
+static void blob_stream_cleanup(blob_stream *stream)
+{
+    pd_draft_cleanup(&stream->draft);
+    pd_sha1_free(stream->sha1);
+}
+
+static pd_status add_to_blob(void *context, const void *data, size_t length, pd_error *err)
+{
+    blob_stream *stream = context;
+    pd_sha1_add(stream->sha1, data, length);
+    return pd_draft_add(&stream->draft, data, length, err);
+}
+
 static pd_status stream_blob(pd_objects *objects, pd_span start, pd_source rest, uint64_t size,
                              pd_oid *out, pd_error *err)
 {
-    PD_AUTO(draft) object = {.file = PD_NEW_FILE, .sha1 = pd_sha1_new()};
-    PD_TRY(draft_begin(objects, &object, header_of("blob", size), start, err));
-    PD_TRY(pd_stream_copy_exactly(rest, (pd_sink){draft_add, &object}, size - start.length, err));
-    *out = pd_sha1_finish(object.sha1);
-    return is_stored(objects, *out) ? PD_OK : draft_commit(&object, *out, err);
+    PD_AUTO(blob_stream) stream = {PD_DRAFT, pd_sha1_new()};
+    pd_object_header header = pd_object_header_of("blob", size);
+    pd_sha1_add(stream.sha1, header.text, header.length);
+    PD_TRY(pd_draft_begin(&stream.draft, objects->fds[0], header, start, err));
+    PD_TRY(add_to_blob(&stream, start.data, start.length, err));
+    PD_TRY(pd_stream_copy_exactly(rest, (pd_sink){add_to_blob, &stream}, size - start.length, err));
+    *out = pd_sha1_finish(stream.sha1);
+    return is_stored(objects, *out) ? PD_OK : pd_draft_commit(&stream.draft, *out, err);
 }
 
 pd_status pd_objects_write_blob(pd_objects *objects, pd_source content, uint64_t size, pd_oid *out,
@@ -228,6 +196,11 @@ pd_status pd_objects_open_file(pd_objects *objects, pd_oid id, int *out, struct 
                            objects->folders.items[0]);
     }
     return pd_file_open(folder, pd_loose_name_of(id).path, out, info, err);
+}
+
+const char *pd_objects_folder(const pd_objects *objects)
+{
+    return objects->folders.items[0];
 }
 
 pd_status pd_objects_database(pd_objects *objects, pd_database **out, pd_error *err)

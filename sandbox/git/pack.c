@@ -3,15 +3,16 @@
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
-#include <zlib.h>
 
 #include "base/fs.h"
-#include "sandbox/git/codec.h"
+#include "sandbox/git/draft.h"
 #include "sandbox/git/pack_source.h"
+#include "sandbox/git/store.h"
 
 /* A file that ends in the SHA-1 of what it holds. Its size must be known before it is sent. */
 typedef struct spool {
     int fd;
+    const char *folder;
     pd_buffer pending;
     pd_sha1 *sha1;
     uint64_t size;
@@ -19,7 +20,9 @@ typedef struct spool {
 } spool;
 
 typedef struct packer {
-    pd_database *database;
+    pd_database *database; /* one of these two has the objects */
+    pd_objects *store;
+    const char *folder; /* for its spools */
     const pd_oid_set *wanted;
     pd_pack_entry *entries; /* one for each of `wanted`; the offset is 0 until it is written */
     spool *file;
@@ -34,9 +37,9 @@ static void spool_cleanup(spool *file)
     pd_sha1_free(file->sha1);
 }
 
-static pd_status spool_open(spool *file, pd_error *err)
+static pd_status spool_open(spool *file, const char *folder, pd_error *err)
 {
-    const char *folder = pd_temporary_folder();
+    file->folder = folder;
     PD_AUTO(char) *path = pd_format("%s/paddock-pack-XXXXXX", folder);
     file->sha1 = pd_sha1_new();
     file->fd = mkostemp(path, O_CLOEXEC);
@@ -48,7 +51,7 @@ static pd_status spool_open(spool *file, pd_error *err)
 static pd_status spool_flush(spool *file, pd_error *err)
 {
     if (pd_write_all(file->fd, file->pending.data, file->pending.length, err) != PD_OK) {
-        return pd_error_wrap(err, "a temporary file in TMPDIR");
+        return pd_error_wrap(err, "a temporary file in %s", file->folder);
     }
     pd_buffer_truncate(&file->pending, 0);
     return PD_OK;
@@ -58,7 +61,7 @@ static pd_status spool_add(void *context, const void *data, size_t length, pd_er
 {
     spool *file = context;
     pd_sha1_add(file->sha1, data, length);
-    file->crc = (uint32_t)crc32_z(file->crc, data, length);
+    file->crc = pd_crc32(file->crc, (pd_span){data, length});
     file->size += length;
     PD_TRY(pd_buffer_add(&file->pending, data, length, err));
     return file->pending.length < PD_CHUNK_BYTES ? PD_OK : spool_flush(file, err);
@@ -79,24 +82,46 @@ static pd_status spool_seal(spool *file, pd_oid *checksum, pd_error *err)
     return lseek(file->fd, 0, SEEK_SET) == 0 ? PD_OK : pd_error_os(err, errno, "seek");
 }
 
-static pd_status write_whole(packer *p, pd_oid id, pd_error *err)
+static pd_status write_header(packer *p, git_object_t type, uint64_t size, pd_error *err)
 {
-    PD_AUTO(git_odb_object) *object = NULL;
-    PD_TRY(pd_database_read(p->database, id, GIT_OBJECT_ANY, &object, err));
-    pd_span content = pd_object_content(object);
-    uint64_t byte = (uint64_t)git_odb_object_type(object) << 4 | (content.length & 15);
-    for (size_t rest = content.length >> 4; rest > 0; rest >>= 7) {
+    uint64_t byte = (uint64_t)type << 4 | (size & 15);
+    for (uint64_t rest = size >> 4; rest > 0; rest >>= 7) {
         PD_TRY(spool_number(p->file, 1, byte | 0x80, err));
         byte = rest & 0x7f;
     }
-    PD_TRY(spool_number(p->file, 1, byte, err));
+    return spool_number(p->file, 1, byte, err);
+}
+
+static pd_status write_stored(packer *p, pd_oid id, pd_error *err)
+{
+    struct stat info;
+    pd_drafted object;
+    PD_AUTO(pd_fd) fd = -1;
+    PD_TRY(pd_objects_open_file(p->store, id, &fd, &info, err));
+    if (pd_drafted_open(fd, (uint64_t)info.st_size, &object, err) != PD_OK ||
+        write_header(p, git_object_string2type(object.type), object.size, err) != PD_OK ||
+        pd_drafted_copy(&object, (pd_sink){spool_add, p->file}, err) != PD_OK) {
+        return pd_error_wrap(err, "git object %s", pd_oid_format(id).hex);
+    }
+    return PD_OK;
+}
+
+static pd_status write_whole(packer *p, pd_oid id, pd_error *err)
+{
+    if (p->store != NULL) {
+        return write_stored(p, id, err);
+    }
+    PD_AUTO(git_odb_object) *object = NULL;
+    PD_TRY(pd_database_read(p->database, id, GIT_OBJECT_ANY, &object, err));
+    pd_span content = pd_object_content(object);
+    PD_TRY(write_header(p, git_odb_object_type(object), content.length, err));
     return pd_deflate(content, (pd_sink){spool_add, p->file}, err);
 }
 
 static pd_status add_copied(void *context, const void *data, size_t length, pd_error *err)
 {
     packer *p = context;
-    p->source_crc = (uint32_t)crc32_z(p->source_crc, data, length);
+    p->source_crc = pd_crc32(p->source_crc, (pd_span){data, length});
     return spool_add(p->file, data, length, err);
 }
 
@@ -116,7 +141,7 @@ static pd_status write_copy(packer *p, pd_pack_source *source, size_t number, pd
     if (header.is_delta && !is_written(p, header.base)) {
         return write_whole(p, entry->id, err);
     }
-    p->source_crc = (uint32_t)crc32_z(0, (const Bytef *)header.bytes, header.length);
+    p->source_crc = pd_crc32(0, (pd_span){header.bytes, header.length});
     header.bytes[0] = (char)(header.bytes[0] | (header.is_delta ? PD_PACK_ID_DELTA << 4 : 0));
     PD_TRY(spool_add(p->file, header.bytes, header.size_length, err));
     PD_TRY(spool_add(p->file, header.base.bytes, header.is_delta ? sizeof header.base : 0, err));
@@ -222,23 +247,38 @@ static pd_status send_index(packer *p, pd_oid pack, pd_dotgit *out, pd_error *er
 {
     PD_AUTO(spool) index = {.fd = -1};
     pd_oid checksum;
-    PD_TRY(spool_open(&index, err));
+    PD_TRY(spool_open(&index, p->folder, err));
     PD_TRY(write_index(p->entries, p->wanted->count, &index, err));
     PD_TRY(spool_add(&index, pack.bytes, sizeof pack.bytes, err));
     PD_TRY(spool_seal(&index, &checksum, err));
     return send_spool(&index, pack, "idx", out, err);
 }
 
-pd_status pd_pack_send(pd_database *database, const pd_strings *files, const pd_oid_set *wanted,
-                       pd_dotgit *out, pd_error *err)
+static pd_status send_pack(packer p, const pd_strings *files, pd_dotgit *out, pd_error *err)
 {
-    PD_AUTO(void) *entries = pd_alloc(wanted->count * sizeof(pd_pack_entry));
+    PD_AUTO(void) *entries = pd_alloc(p.wanted->count * sizeof(pd_pack_entry));
     PD_AUTO(spool) pack = {.fd = -1};
-    packer p = {database, wanted, entries, &pack, out->wait};
+    p.entries = entries;
+    p.file = &pack;
+    p.wait = out->wait;
     pd_oid checksum;
-    PD_TRY(spool_open(&pack, err));
+    PD_TRY(spool_open(&pack, p.folder, err));
     PD_TRY(write_pack(&p, files, err));
     PD_TRY(spool_seal(&pack, &checksum, err));
     PD_TRY(send_spool(&pack, checksum, "pack", out, err));
     return send_index(&p, checksum, out, err);
+}
+
+pd_status pd_pack_send(pd_database *database, const pd_strings *files, const pd_oid_set *wanted,
+                       pd_dotgit *out, pd_error *err)
+{
+    packer p = {.database = database, .folder = pd_temporary_folder(), .wanted = wanted};
+    return send_pack(p, files, out, err);
+}
+
+pd_status pd_pack_send_stored(pd_objects *store, const pd_oid_set *wanted, pd_dotgit *out,
+                              pd_error *err)
+{
+    packer p = {.store = store, .folder = pd_objects_folder(store), .wanted = wanted};
+    return send_pack(p, &(pd_strings){0}, out, err);
 }

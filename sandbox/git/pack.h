@@ -13,4 +13,9 @@
 pd_status pd_pack_send(pd_database *database, const pd_strings *files, const pd_oid_set *wanted,
                        pd_dotgit *out, pd_error *err);
 
+/* The same from a store of ours, whose objects this version wrote. It passes through the store's
+ * folder. */
+pd_status pd_pack_send_stored(pd_objects *store, const pd_oid_set *wanted, pd_dotgit *out,
+                              pd_error *err);
+
 #endif

@@ -20,6 +20,9 @@ pd_status pd_objects_write(pd_objects *objects, const char *type, pd_span conten
 pd_status pd_objects_open_file(pd_objects *objects, pd_oid id, int *out, struct stat *info,
                                pd_error *err);
 
+/* The one that takes the writes. */
+const char *pd_objects_folder(const pd_objects *objects);
+
 /* The store as libgit2 sees it; it lives as long as `objects`. */
 pd_status pd_objects_database(pd_objects *objects, pd_database **out, pd_error *err);
 

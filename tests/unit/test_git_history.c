@@ -2,42 +2,73 @@
 #include "sandbox/git/history.h"
 #include "tests/support/git_testing.h"
 
-static pd_status feed_fresh(void *folder, pd_entry_sink sink, pd_error *err)
+typedef struct fresh {
+    const char *folder;
+    bool packed;
+} fresh;
+
+static pd_status feed_fresh(void *context, pd_entry_sink sink, pd_error *err)
 {
+    const fresh *wanted = context;
     PD_AUTO(pd_objects) *objects = NULL;
     PD_AUTO(test_tree) tree = {0};
     PD_TRY(pd_objects_open("store", NULL, &objects, err));
-    test_tree_store(objects, folder, &tree);
-    return pd_history_fresh(objects, tree.items, tree.paths.count, sink, (pd_wait){0}, err);
+    test_tree_store(objects, wanted->folder, &tree);
+    return pd_history_fresh(objects, tree.items, tree.paths.count, wanted->packed, sink,
+                            (pd_wait){0}, err);
 }
 
-static void make_fresh(const char *folder)
+static void make_fresh(const char *folder, bool packed)
 {
     pd_error err;
-    PD_AUTO(char) *path = pd_strdup(folder);
     assert_ok(pd_folder_write(AT_FDCWD, folder, &(pd_folder_options){0},
-                              (pd_entry_source){feed_fresh, path}, &err));
+                              (pd_entry_source){feed_fresh, &(fresh){folder, packed}}, &err));
+}
+
+static void check_fresh(bool packed)
+{
+    test_sh("mkdir -p other empty w/d/e w/twin; echo secret >other/f; cd w\n"
+            "printf '* text eol=lf ident\\nu working-tree-encoding=UTF-16\\n' >.gitattributes\n"
+            "echo '*.log' >.gitignore; printf 'a\\r\\n$Id: x $\\n' >crlf; echo x >u; : >kept.log\n"
+            "echo 1 >d/e/f; echo 1 >twin/f; echo 2 >run; chmod +x run; ln -s d link; cp -a . ../v");
+    make_fresh("other", packed);
+    make_fresh("empty", packed);
+    make_fresh("w", packed);
+    make_fresh("v", packed);
+    test_sh("diff -r w/.git v/.git");
+    assert_sh_prints("cd empty; git status --porcelain; git fsck --strict 2>&1", "");
+    assert_sh_prints("cd w; git status --porcelain --ignored 2>&1; git fsck --strict 2>&1\n"
+                     "git log --format=%D; git count-objects -v | grep -e count -e in-pack",
+                     packed ? "HEAD -> main\ncount: 0\nin-pack: 12\n"
+                            : "HEAD -> main\ncount: 12\nin-pack: 0\n");
+    assert_sh_prints("cd w; echo 3 >run; env -i PATH=\"$PATH\" git commit -qam x\n"
+                     "git show --format= --name-only",
+                     "run\n");
 }
 
 static void a_fresh_history_is_clean_and_takes_a_commit(void **state)
 {
     (void)state;
-    test_sh("mkdir -p other empty w/d/e w/twin; echo secret >other/f; cd w\n"
-            "printf '* text eol=lf ident\\nu working-tree-encoding=UTF-16\\n' >.gitattributes\n"
-            "echo '*.log' >.gitignore; printf 'a\\r\\n$Id: x $\\n' >crlf; echo x >u; : >kept.log\n"
-            "echo 1 >d/e/f; echo 1 >twin/f; echo 2 >run; chmod +x run; ln -s d link; cp -a . ../v");
-    make_fresh("other");
-    make_fresh("empty");
-    make_fresh("w");
-    make_fresh("v");
-    test_sh("diff -r w/.git v/.git");
-    assert_sh_prints("cd empty; git status --porcelain; git fsck --strict 2>&1", "");
-    assert_sh_prints("cd w; git status --porcelain --ignored 2>&1; git fsck --strict 2>&1\n"
-                     "git log --format=%D; git count-objects | cut -d, -f1",
-                     "HEAD -> main\n12 objects\n");
-    assert_sh_prints("cd w; echo 3 >run; env -i PATH=\"$PATH\" git commit -qam x\n"
-                     "git show --format= --name-only",
-                     "run\n");
+    check_fresh(true);
+}
+
+static void a_fresh_history_may_be_loose(void **state)
+{
+    (void)state;
+    check_fresh(false);
+}
+
+/* Their sizes lie about the modulus of the sum, and about the largest that is held in memory. */
+static void a_fresh_pack_has_the_sum_of_each_object(void **state)
+{
+    (void)state;
+    test_sh("mkdir w; cd w; for n in 0 1 15 16 65520 65521 65522 131042 4194304 4194305; do\n"
+            "head -c $n /dev/zero >zero$n; tr '\\0' '\\377' <zero$n >full$n\n"
+            "head -c $n /dev/urandom >random$n; done");
+    make_fresh("w", true);
+    assert_sh_prints("cd w; git verify-pack .git/objects/pack/*.idx; git fsck --strict 2>&1\n"
+                     "git status --porcelain",
+                     "");
 }
 
 typedef struct source {
@@ -251,6 +282,8 @@ int main(void)
     PD_AUTO(pd_scratch) *home = test_git_hostile_home();
     const struct CMUnitTest tests[] = {
         test_in_folder(a_fresh_history_is_clean_and_takes_a_commit),
+        test_in_folder(a_fresh_history_may_be_loose),
+        test_in_folder(a_fresh_pack_has_the_sum_of_each_object),
         test_in_folder(ancestors_hold_nothing_later),
         test_in_folder(every_form_of_source_is_copied),
         test_in_folder(submodules_are_treated_alike),
