@@ -77,31 +77,44 @@ pd_status pd_sandbox_put_text(pd_sandbox *sandbox, const char *path, pd_span tex
                                err);
 }
 
-static pd_status ask_with_paths(pd_sandbox *sandbox, pd_operation operation, const char *root,
-                                const pd_strings *paths, pd_entry_sink sink, pd_error *err)
+static pd_status ask_with_paths(pd_sandbox *sandbox, pd_request request, const char *root,
+                                const pd_strings *paths, pd_exchange exchange, pd_error *err)
 {
-    if (paths->count == 0) {
-        return PD_OK;
-    }
     PD_AUTO(pd_buffer) text = {.max_bytes = PD_SCAN_MAX_BYTES};
     for (size_t i = 0; i < paths->count; i++) {
         PD_TRY(pd_buffer_add(&text, paths->items[i], strlen(paths->items[i]) + 1, err));
     }
     pd_span input = {text.data, text.length};
-    return ask_about(sandbox, root, (pd_request){.operation = operation},
-                     &(pd_exchange){.input = pd_span_source(&input), .output_tree = sink}, err);
+    exchange.input = pd_span_source(&input);
+    return ask_about(sandbox, root, request, &exchange, err);
+}
+
+pd_status pd_sandbox_scan(pd_sandbox *sandbox, const char *root, const pd_strings *only_into,
+                          bool baseline, pd_sink out, pd_error *err)
+{
+    pd_request request = {.operation = PD_OP_SCAN, .flags = baseline ? PD_REQUEST_BASELINE : 0};
+    pd_exchange exchange = {.output = out};
+    if (only_into == NULL) {
+        return ask_about(sandbox, root, request, &exchange, err);
+    }
+    request.flags |= PD_REQUEST_SOME_FOLDERS;
+    return ask_with_paths(sandbox, request, root, only_into, exchange, err);
 }
 
 pd_status pd_sandbox_remove(pd_sandbox *sandbox, const char *root, const pd_strings *paths,
                             pd_error *err)
 {
-    return ask_with_paths(sandbox, PD_OP_REMOVE, root, paths, (pd_entry_sink){0}, err);
+    pd_request request = {.operation = PD_OP_REMOVE};
+    return paths->count > 0 ? ask_with_paths(sandbox, request, root, paths, (pd_exchange){0}, err)
+                            : PD_OK;
 }
 
 pd_status pd_sandbox_fetch(pd_sandbox *sandbox, const char *root, const pd_strings *paths,
                            pd_entry_sink sink, pd_error *err)
 {
-    return ask_with_paths(sandbox, PD_OP_FETCH, root, paths, sink, err);
+    pd_request request = {.operation = PD_OP_FETCH};
+    pd_exchange exchange = {.output_tree = sink};
+    return paths->count > 0 ? ask_with_paths(sandbox, request, root, paths, exchange, err) : PD_OK;
 }
 
 static pd_status feed_tree(void *context, pd_entry_sink sink, pd_error *err)

@@ -65,6 +65,10 @@ typedef struct pd_sandbox_tree {
 
 pd_entry_source pd_sandbox_source(pd_sandbox_tree *tree);
 
+/* As pd_scan. `only_into` is as for a walk, and may be NULL. */
+pd_status pd_sandbox_scan(pd_sandbox *sandbox, const char *root, const pd_strings *only_into,
+                          bool baseline, pd_sink out, pd_error *err);
+
 /* Sends the files and links `paths`, from `root`, to `sink`. Those that are gone are passed over.
  */
 pd_status pd_sandbox_fetch(pd_sandbox *sandbox, const char *root, const pd_strings *paths,

@@ -55,7 +55,8 @@ pd_entry_source pd_intake_source(pd_intake *intake, pd_entry_source tree)
  * the other may hold either's bytes. */
 static bool has_all_arrived(const pd_listing *sent, const pd_listing *listing)
 {
-    for (const pd_file *file = sent->files; file < sent->files + sent->count; file++) {
+    for (size_t i = 0; i < sent->count; i++) {
+        const pd_file *file = &sent->files[i];
         const pd_file *found = pd_listing_find(listing, file->path);
         if (found == NULL || (found->stamp.mode & S_IFMT) != (file->stamp.mode & S_IFMT) ||
             (file->has_id && found->stamp.size != file->stamp.size)) {
@@ -68,10 +69,11 @@ static bool has_all_arrived(const pd_listing *sent, const pd_listing *listing)
 void pd_intake_identify(const pd_intake *intake, pd_listing *listing)
 {
     const pd_listing *sent = &intake->sent;
-    if (sent->count == 0 || !has_all_arrived(sent, listing)) {
+    if (!has_all_arrived(sent, listing)) {
         return;
     }
-    for (const pd_file *file = sent->files; file < sent->files + sent->count; file++) {
+    for (size_t i = 0; i < sent->count; i++) {
+        const pd_file *file = &sent->files[i];
         pd_file *found = pd_listing_find(listing, file->path);
         found->id = file->id;
         found->has_id = file->has_id;

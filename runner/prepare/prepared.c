@@ -1,6 +1,7 @@
 #include "runner/prepare/prepared.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -20,7 +21,16 @@ pd_prepared *pd_prepared_new(pd_run_context *run, const pd_task *task)
     pd_prepared *prepared = pd_alloc(sizeof *prepared);
     *prepared =
         (pd_prepared){.run = run, .task = task, .rebuild = run->rebuild, .entry = PD_CACHE_ENTRY};
+    prepared->as_started = pd_alloc(sizeof *prepared->as_started);
     return prepared;
+}
+
+static void listing_free(pd_listing *listing)
+{
+    if (listing != NULL) {
+        pd_listing_cleanup(listing);
+        free(listing);
+    }
 }
 
 void pd_prepared_free(pd_prepared *prepared)
@@ -29,6 +39,8 @@ void pd_prepared_free(pd_prepared *prepared)
         if (prepared->has_remover) {
             pthread_join(prepared->remover, NULL);
         }
+        listing_free(*prepared->as_started);
+        free((void *)prepared->as_started);
         pd_layer_free(prepared->exported);
         pd_listing_cleanup(&prepared->listing);
         pd_cache_entry_cleanup(&prepared->entry);
@@ -140,6 +152,24 @@ pd_status pd_prepared_start_with(const pd_prepared *prepared, pd_task_network ne
     }
     sem_post(&prepared->run->starts);
     return status;
+}
+
+const pd_listing *pd_prepared_as_started(const pd_prepared *prepared)
+{
+    return *prepared->as_started;
+}
+
+void pd_prepared_note_start(const pd_prepared *prepared, const pd_listing *listing)
+{
+    if (prepared->engine->backend->find_written == NULL || *prepared->as_started != NULL) {
+        return;
+    }
+    pd_listing *copy = pd_alloc(sizeof *copy);
+    pd_listing *none = NULL;
+    pd_listing_copy(listing, copy);
+    if (!atomic_compare_exchange_strong(prepared->as_started, &none, copy)) {
+        listing_free(copy);
+    }
 }
 
 static void *remove_sandbox(void *sandbox)

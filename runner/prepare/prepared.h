@@ -29,7 +29,8 @@ typedef struct pd_prepared {
     pd_listing listing;        /* of the work directory */
     struct pd_layer *exported; /* see monty.h; NULL on other back ends */
     pd_scratch *scratch;       /* in which it was being made; kept after a failure, for its log */
-    pthread_t remover;         /* of the sandbox in which it was made */
+    _Atomic(pd_listing *) *as_started; /* see pd_prepared_as_started */
+    pthread_t remover;                 /* of the sandbox in which it was made */
     bool has_remover;
 } pd_prepared;
 
@@ -64,6 +65,12 @@ pd_status pd_prepared_start(const pd_prepared *prepared, pd_task_network network
 /* The same for an agent's sandbox, with its bundle's shelf, which may be NULL. See shelves.h. */
 pd_status pd_prepared_start_with(const pd_prepared *prepared, pd_task_network network,
                                  const char *shelf, pd_sandbox **out, pd_error *err);
+
+/* The work directory as a new sandbox of it has listed it, for pd_workdir.earlier; or NULL. The
+ * first listing that is noted stays. Each run takes its own, so that it sees what the cache has
+ * now. */
+const pd_listing *pd_prepared_as_started(const pd_prepared *prepared);
+void pd_prepared_note_start(const pd_prepared *prepared, const pd_listing *listing);
 
 /* Takes over the sandbox in which it was made, and destroys it by the time that it is freed. */
 void pd_prepared_retire(pd_prepared *prepared, pd_sandbox *sandbox);

@@ -177,8 +177,8 @@ pd_status pd_trial_finish_diff(pd_trial *trial, pd_error *err)
 static pd_status collect(pd_trial *trial, pd_error *err)
 {
     const pd_task_diff *settings = &trial->task->diff;
-    pd_workdir workdir = {
-        .sandbox = trial->sandbox, .path = trial->sandbox->workdir, .still = true};
+    pd_workdir workdir = pd_trial_workdir(trial);
+    workdir.still = true;
     PD_AUTO(pd_listing) listing = {0};
     if (!trial->has_no_diff &&
         pd_whole_excuse(trial, pd_workdir_list(&workdir, false, &listing, err), err) != PD_OK) {

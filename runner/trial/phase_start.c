@@ -75,9 +75,16 @@ static void distrust_touched(pd_listing *listing, const pd_listing *before)
     }
 }
 
+pd_workdir pd_trial_workdir(const pd_trial *trial)
+{
+    const pd_listing *earlier = pd_prepared_as_started(trial->spec->prepared);
+    return (pd_workdir){trial->sandbox, trial->sandbox->workdir,
+                        .earlier = trial->task->diff.verify ? NULL : earlier};
+}
+
 static pd_status list_baseline(pd_trial *trial, pd_error *err)
 {
-    pd_workdir workdir = {.sandbox = trial->sandbox, .path = trial->sandbox->workdir};
+    pd_workdir workdir = pd_trial_workdir(trial);
     pd_listing *listing = &trial->baseline->listing;
     if (!trial->has_no_diff) {
         PD_TRY(pd_whole_excuse(trial, pd_workdir_list(&workdir, true, listing, err), err));
@@ -101,6 +108,7 @@ pd_status pd_phase_sandbox(pd_trial *trial, pd_error *err)
 
     /* Ids come from the cache. Stamps cannot: saving a state changes inodes and ctimes. */
     PD_TRY(list_baseline(trial, err));
+    pd_prepared_note_start(prepared, &trial->baseline->listing);
     pd_listing_inherit(&trial->baseline->listing, &prepared->listing,
                        task->diff.verify ? PD_TRUST_NOTHING : PD_TRUST_SHAPES);
     return PD_OK;
@@ -133,7 +141,7 @@ static bool may_furnish_workdir(const pd_trial *trial)
 
 pd_status pd_phase_start(pd_trial *trial, pd_error *err)
 {
-    pd_workdir workdir = {.sandbox = trial->sandbox, .path = trial->sandbox->workdir};
+    pd_workdir workdir = pd_trial_workdir(trial);
     pd_listing *listing = &trial->baseline->listing;
     const pd_listing *untouched = listing;
     PD_AUTO(pd_listing) fresh = {0};

@@ -52,6 +52,8 @@ pd_status pd_start_run(const pd_prepared *prepared, pd_sandbox *sandbox, pd_tran
 /* The same, adding their output to the trial's file `log_name`. */
 pd_status pd_trial_run_start(pd_trial *trial, const char *log_name, pd_error *err);
 
+pd_workdir pd_trial_workdir(const pd_trial *trial); /* in the agent's sandbox */
+
 pd_status pd_phase_sandbox(pd_trial *trial, pd_error *err);
 pd_status pd_phase_start(pd_trial *trial, pd_error *err); /* which also takes the baseline */
 pd_status pd_phase_agent(pd_trial *trial, pd_error *err);

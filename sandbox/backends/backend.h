@@ -153,6 +153,10 @@ struct pd_backend {
                      const struct pd_exchange *exchange, pd_wait wait, struct pd_outcome *out,
                      pd_error *err);
 
+    /* NULL, or it lists, sorted and as paths from the sandbox's `folder`, the folders beneath that
+     * one in which anything may differ from the saved state. Returns false if it cannot tell. */
+    bool (*find_written)(pd_instance *instance, const char *folder, pd_wait wait, pd_strings *out);
+
     /* Asked after the stream has ended without our wish. Takes a few seconds at most. */
     void (*explain_exit)(pd_instance *instance, pd_death *out);
 

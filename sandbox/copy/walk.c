@@ -222,7 +222,9 @@ static pd_status visit(walker *w, pd_node *node, level *here, pd_error *err)
         return pd_tally_too_deep(node->path, err);
     }
     if (S_ISDIR(mode)) {
-        return enter(w, node, here, verdict == PD_TAKE_IT, err);
+        const pd_strings *only = w->options->only_into;
+        bool is_open = only == NULL || pd_strings_has_sorted(only, node->path);
+        return is_open ? enter(w, node, here, verdict == PD_TAKE_IT, err) : PD_OK;
     }
     if (w->sink == NULL || verdict != PD_TAKE_IT || !(S_ISREG(mode) || S_ISLNK(mode))) {
         return PD_OK;

@@ -2,6 +2,7 @@
 #ifndef PD_SANDBOX_COPY_WALK_H
 #define PD_SANDBOX_COPY_WALK_H
 
+#include "base/strings.h"
 #include "base/wait.h"
 #include "sandbox/copy/entry.h"
 
@@ -37,6 +38,7 @@ typedef struct pd_walk_options {
     /* For pd_walk: use spare cores. Nodes are still judged one at a time, and a folder before what
      * it holds, but on any thread and in no fixed order. */
     bool in_parallel;
+    const pd_strings *only_into; /* if set, the sorted paths of the only folders to enter */
 } pd_walk_options;
 
 /* Shows every node to options->select, and reads no file. */

@@ -156,6 +156,73 @@ pd_file *pd_listing_first_beneath(const pd_listing *listing, const char *folder)
     return file != NULL && pd_starts_with(file->path, prefix) ? file : NULL;
 }
 
+static pd_record record_of(const pd_file *file)
+{
+    return (pd_record){file->path, file->stamp, file->too_deep, file->unstamped};
+}
+
+/* Adds, in order, the files of `part` from *next that sort before `path`; with NULL, all of them.
+ */
+static void append_before(pd_listing *out, const pd_listing *part, size_t *next, const char *path)
+{
+    for (; *next < part->count && (path == NULL || strcmp(part->files[*next].path, path) < 0);
+         ++*next) {
+        pd_record record = record_of(&part->files[*next]);
+        append(out, &record);
+    }
+}
+
+static void append_with_prefix(pd_listing *out, const pd_listing *from, const char *prefix)
+{
+    for (const pd_file *file = first_from(from, prefix);
+         file != NULL && file < from->files + from->count && pd_starts_with(file->path, prefix);
+         file++) {
+        pd_record record = record_of(file);
+        append(out, &record);
+    }
+    const pd_strings *gits = &from->git_paths;
+    for (size_t i = pd_strings_lower_bound(gits, prefix);
+         i < gits->count && pd_starts_with(gits->items[i], prefix); i++) {
+        pd_strings_add(&out->git_paths, gits->items[i]);
+    }
+}
+
+static bool is_passed_over(const pd_file *file, const pd_strings *folders)
+{
+    return S_ISDIR(file->stamp.mode) && !file->too_deep &&
+           !pd_strings_has_sorted(folders, file->path);
+}
+
+bool pd_listing_graft(const pd_listing *part, const pd_strings *folders, const pd_listing *earlier,
+                      pd_listing *out)
+{
+    PD_AUTO(pd_strings) prefixes = {0};
+    for (size_t i = 0; i < part->count; i++) {
+        const pd_file *file = &part->files[i];
+        if (is_passed_over(file, folders)) {
+            const pd_file *was = pd_listing_find(earlier, file->path);
+            if (was == NULL || !pd_stamp_equal(&was->stamp, &file->stamp)) {
+                return false;
+            }
+            pd_strings_adopt(&prefixes, pd_format("%s/", file->path));
+        }
+    }
+    pd_strings_sort(&prefixes);
+    pd_strings_add_all(&out->git_paths, pd_strings_argv(&part->git_paths));
+    size_t next = 0;
+    for (size_t i = 0; i < prefixes.count; i++) {
+        append_before(out, part, &next, prefixes.items[i]);
+        append_with_prefix(out, earlier, prefixes.items[i]);
+    }
+    append_before(out, part, &next, NULL);
+    pd_strings_sort(&out->git_paths);
+    if (out->count + out->git_paths.count > PD_TREE_MAX_ENTRIES) {
+        pd_listing_cleanup(out);
+        return false;
+    }
+    return true;
+}
+
 static bool is_unchanged(const pd_file *now, const pd_file *then, pd_trust trust)
 {
     if (trust == PD_TRUST_SHAPES) {

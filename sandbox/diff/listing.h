@@ -31,6 +31,12 @@ void pd_listing_copy(const pd_listing *listing, pd_listing *out);
 /* From the untrusted records of a scan. */
 pd_status pd_listing_parse(pd_span records, pd_listing *out, pd_error *err);
 
+/* Makes a whole listing of one whose scan entered only the sorted `folders`. What lies in its other
+ * folders comes from `earlier`. Returns false, with nothing in *out, if one of those folders is not
+ * just as `earlier` has it. */
+bool pd_listing_graft(const pd_listing *part, const pd_strings *folders, const pd_listing *earlier,
+                      pd_listing *out);
+
 /* For the cache. */
 pd_status pd_listing_save(const pd_listing *listing, int at, const char *path, pd_error *err);
 pd_status pd_listing_load(int at, const char *path, pd_listing *out, pd_error *err);

@@ -14,11 +14,8 @@ static pd_status scan_host(const pd_workdir *workdir, bool baseline, pd_sink out
 
 static pd_status scan_sandbox(const pd_workdir *workdir, bool baseline, pd_sink out, pd_error *err)
 {
-    PD_AUTO(char) *path = pd_path_join(workdir->sandbox->workdir, workdir->path);
-    pd_request request = {.operation = PD_OP_SCAN, .args = (const char *[]){path, NULL}};
-    request.flags = baseline ? PD_REQUEST_BASELINE : 0;
-    pd_status status =
-        pd_sandbox_ask(workdir->sandbox, request, &(pd_exchange){.output = out}, err);
+    const char *path = workdir->path;
+    pd_status status = pd_sandbox_scan(workdir->sandbox, path, NULL, baseline, out, err);
     if (workdir->still && (status == PD_ERR_NOT_FOUND || status == PD_ERR_INVALID)) {
         mode_t mode = 0;
         pd_error unknown;
@@ -29,8 +26,34 @@ static pd_status scan_sandbox(const pd_workdir *workdir, bool baseline, pd_sink 
     return status;
 }
 
+static bool find_written(const pd_workdir *workdir, pd_strings *folders)
+{
+    pd_sandbox *sandbox = workdir->sandbox;
+    const pd_backend *backend = sandbox->instance->engine->backend;
+    PD_AUTO(char) *path = pd_path_join(sandbox->workdir, workdir->path);
+    return backend->find_written != NULL &&
+           backend->find_written(sandbox->instance, path, pd_host_wait(sandbox->host), folders);
+}
+
+/* Returns false if anything is amiss, and leaves it to a whole scan to say what. */
+static bool list_written(const pd_workdir *workdir, bool baseline, pd_listing *out)
+{
+    pd_error amiss;
+    PD_AUTO(pd_strings) folders = {0};
+    PD_AUTO(pd_buffer) records = {.max_bytes = PD_SCAN_MAX_BYTES};
+    PD_AUTO(pd_listing) part = {0};
+    return find_written(workdir, &folders) &&
+           pd_sandbox_scan(workdir->sandbox, workdir->path, &folders, baseline,
+                           pd_buffer_sink(&records), &amiss) == PD_OK &&
+           pd_listing_parse((pd_span){records.data, records.length}, &part, &amiss) == PD_OK &&
+           pd_listing_graft(&part, &folders, workdir->earlier, out);
+}
+
 pd_status pd_workdir_list(const pd_workdir *workdir, bool baseline, pd_listing *out, pd_error *err)
 {
+    if (workdir->earlier != NULL && list_written(workdir, baseline, out)) {
+        return PD_OK;
+    }
     PD_AUTO(pd_buffer) records = {.max_bytes = PD_SCAN_MAX_BYTES};
     pd_sink sink = pd_buffer_sink(&records);
     if ((workdir->sandbox != NULL ? scan_sandbox : scan_host)(workdir, baseline, sink, err) !=

@@ -13,6 +13,9 @@ typedef struct pd_workdir {
      * and a folder that is missing was deleted: it lists as empty. */
     bool still;
     pd_meter meter; /* of the content that is read */
+    /* NULL, or an earlier listing of it, in this sandbox or in a new one of the same saved state.
+     * Folders that the back end knows to be unwritten are then not listed again. */
+    const pd_listing *earlier;
 } pd_workdir;
 
 /* `baseline` is as for pd_scan. */

@@ -220,7 +220,12 @@ static pd_status scan(operation *op, pd_error *err)
         pd_shun_mounts(&op->system);
     }
     pd_folder_tree tree;
+    PD_AUTO(pd_strings) folders = {0};
     PD_TRY(open_tree(op, (pd_selector){0}, &tree, err));
+    if ((op->request->flags & PD_REQUEST_SOME_FOLDERS) != 0) {
+        PD_TRY(read_paths(op, &folders, err));
+        tree.options.only_into = &folders;
+    }
     bool baseline = (op->request->flags & PD_REQUEST_BASELINE) != 0;
     return pd_scan(tree.root, &tree.options, baseline, op->out, err);
 }

@@ -40,6 +40,7 @@ typedef enum pd_request_flag {
     PD_REQUEST_DISPLACE = 1 << 4,       /* unpack: as in pd_folder_options */
     PD_REQUEST_RESTORE = 1 << 5,        /* unpack: likewise, with the entries' own owners */
     PD_REQUEST_CARRIED = 1 << 6,        /* unpack: stdin is as in carried.h */
+    PD_REQUEST_SOME_FOLDERS = 1 << 7,   /* scan: it enters only the folders on stdin */
 } pd_request_flag;
 
 /* The size of a terminal. */

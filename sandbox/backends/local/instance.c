@@ -8,6 +8,7 @@
 #include "sandbox/backends/local/child.h"
 #include "sandbox/backends/local/saved.h"
 #include "sandbox/backends/local/system.h"
+#include "sandbox/backends/local/written.h"
 
 /* In the instance's scratch folder, which only the runner's user may enter. */
 #define LAYERS "layers"
@@ -26,6 +27,7 @@ typedef struct local_instance {
     pd_scratch *scratch;
     pd_cgroup cgroup;
     pd_local_child child;
+    char *lower; /* of its overlay; or NULL */
     bool savable;
 } local_instance;
 
@@ -51,6 +53,7 @@ static void instance_free(local_instance *instance)
     pd_local_child_cleanup(&instance->child);
     pd_cgroup_cleanup(&instance->cgroup);
     pd_fd_cleanup(&instance->base.stream);
+    free(instance->lower);
     free(instance);
 }
 PD_DEFINE_AUTO(local_instance, instance_free)
@@ -123,7 +126,8 @@ static pd_status start(pd_local_engine *engine, const pd_instance_spec *spec, pd
     instance->savable = spec->savable && from == NULL;
     PD_TRY(make_root(instance, from, engine->overlay, wait, err));
     PD_TRY(pd_cgroup_make(instance->scratch, &spec->limits, &instance->cgroup, err));
-    pd_local_plan plan = {.lower = engine->overlay ? from : NULL,
+    instance->lower = engine->overlay ? PD_TAKE(from) : NULL;
+    pd_local_plan plan = {.lower = instance->lower,
                           .network = spec->network,
                           .memory_bytes = spec->limits.memory_bytes,
                           .guest_arguments = (const char *const[]){"--single-user", NULL},
@@ -166,6 +170,13 @@ pd_status pd_local_try_sandbox(pd_local_engine *engine, bool overlay, pd_wait wa
     PD_AUTO(char) *words = pd_local_child_last_words(&instance->child, LAST_WORDS_BYTES);
     return pd_error_set(err, PD_ERR_UNSUPPORTED, "%s (exit code %d)", words,
                         instance->child.exit_code);
+}
+
+bool pd_local_find_written(pd_instance *base, const char *folder, pd_wait wait, pd_strings *out)
+{
+    const local_instance *instance = (local_instance *)base;
+    PD_AUTO(char) *upper = pd_path_join(instance->scratch->path, ROOT);
+    return instance->lower != NULL && pd_local_written(instance->lower, upper, folder, wait, out);
 }
 
 void pd_local_explain_exit(pd_instance *base, pd_death *out)

@@ -6,6 +6,7 @@
 
 pd_status pd_local_start(pd_engine *base, const pd_instance_spec *spec, pd_wait wait,
                          pd_instance **out, pd_error *err);
+bool pd_local_find_written(pd_instance *base, const char *folder, pd_wait wait, pd_strings *out);
 void pd_local_explain_exit(pd_instance *base, pd_death *out);
 pd_status pd_local_save(pd_instance *base, pd_wait wait, char **saved, uint64_t *bytes,
                         pd_error *err);

@@ -223,6 +223,7 @@ const pd_backend pd_local_backend = {
     .check_limits = local_check_limits,
     .resolve = local_resolve,
     .start = pd_local_start,
+    .find_written = pd_local_find_written,
     .explain_exit = pd_local_explain_exit,
     .save = pd_local_save,
     .destroy = pd_local_destroy,
