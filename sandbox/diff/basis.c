@@ -83,6 +83,7 @@ static pd_status load_rules(pd_basis *basis, pd_objects *objects, pd_error *err)
             PD_TRY(pd_objects_read_blob(objects, file->id, &blob, err));
             PD_AUTO(char) *folder = pd_path_parent(file->path);
             pd_ignore_add(basis->rules, folder, pd_blob_content(blob));
+            PD_TRY(pd_ignore_check(basis->rules, err));
         }
     }
     return PD_OK;
