@@ -2,6 +2,7 @@
  * nothing about the score. */
 #include "runner/trial/phases.h"
 
+#include <errno.h>
 #include <string.h>
 
 #include "base/path.h"
@@ -62,7 +63,13 @@ pd_status pd_phase_artifacts(pd_trial *trial, pd_error *err)
     uint64_t budget_bytes = MAX_BYTES;
     for (size_t i = 0; i < trial->task->artifacts.count; i++) {
         const char *path = trial->task->artifacts.items[i];
+        uint64_t before_bytes = budget_bytes;
         pd_status status = copy_out(trial, path, &budget_bytes, err);
+        /* A disk may falter. But this is no error of the trial's, since an agent can feign it. */
+        if (status == PD_ERR_IO && err->os_error == EIO) {
+            budget_bytes = before_bytes;
+            status = copy_out(trial, path, &budget_bytes, err);
+        }
         if (status == PD_ERR_SANDBOX || status == PD_ERR_NO_SPACE || status == PD_ERR_CANCELLED) {
             return pd_error_wrap(err, "artifact %s", path);
         }
