@@ -46,14 +46,36 @@ static void sweep_stored(const pd_collection *c, pd_host *host, const pd_sweep *
     }
 }
 
-/* A memo of a source's hash is used by reading it. A name with a dot may be one in the writing. */
-static void sweep_memo(const pd_sweep *sweep, const pd_sweep_item *item, void *context)
+static bool is_half_written(const pd_sweep_item *item)
+{
+    return pd_starts_with(item->name, ".paddock-") && S_ISREG(item->info.st_mode);
+}
+
+/* A young one may be in the writing. */
+static void sweep_half_written(const pd_sweep *sweep, const pd_sweep_item *item, void *context)
 {
     (void)context;
+    if (is_half_written(item) && time(NULL) - item->info.st_mtime > LONGEST_WRITE_S) {
+        pd_sweep_remove(sweep, PD_SWEPT_INDEX, item->path, NULL);
+    }
+}
+
+/* A back end keeps its notes in its folder, and in the folders of that. */
+static void sweep_note(const pd_sweep *sweep, const pd_sweep_item *item, void *context)
+{
+    sweep_half_written(sweep, item, context);
+    if (S_ISDIR(item->info.st_mode)) {
+        pd_sweep_each(sweep, item->path, sweep_half_written, NULL);
+    }
+}
+
+/* A memo of a source's hash is used by reading it. */
+static void sweep_memo(const pd_sweep *sweep, const pd_sweep_item *item, void *context)
+{
     const struct stat *info = &item->info;
-    if (item->name[0] == '.'
-            ? time(NULL) - info->st_mtime > LONGEST_WRITE_S
-            : pd_sweep_is_due(sweep, info->st_mtim) && pd_sweep_is_due(sweep, info->st_atim)) {
+    if (is_half_written(item)) {
+        sweep_half_written(sweep, item, context);
+    } else if (pd_sweep_is_due(sweep, info->st_mtim) && pd_sweep_is_due(sweep, info->st_atim)) {
         pd_sweep_remove(sweep, PD_SWEPT_INDEX, item->path, NULL);
     }
 }
@@ -68,6 +90,8 @@ static void sweep_host(const pd_collection *c, pd_host *host, pd_sweep sweep)
     pd_sweep_scratch(&sweep, scratch, NULL);
     for (size_t i = 0; pd_backend_at(i) != NULL; i++) {
         (void)used_engine(c, host, pd_backend_at(i)->name, &sweep);
+        PD_AUTO(char) *notes = pd_path_join(pd_host_folder(host), pd_backend_at(i)->name);
+        pd_sweep_each(&sweep, notes, sweep_note, NULL);
     }
     pd_cache_sweep(host, &sweep, c->max_bytes, c->unreachable);
     sweep_stored(c, host, &sweep);
