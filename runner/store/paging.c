@@ -51,17 +51,10 @@ pd_status pd_store_page(pd_store *store, pd_trial_order order, int64_t after, si
     return PD_OK;
 }
 
-static pd_status keep_number(void *number, pd_sql_row *row, pd_error *err)
-{
-    (void)err;
-    *(int64_t *)number = pd_sql_integer(row, 0);
-    return PD_OK;
-}
-
 pd_status pd_store_last_end(pd_store *store, int64_t *out, pd_error *err)
 {
-    return pd_sql_each(store, "SELECT max(ended) FROM trials WHERE ended IS NOT NULL", NULL,
-                       keep_number, out, err);
+    return pd_sql_get_integer(store, "SELECT max(ended) FROM trials WHERE ended IS NOT NULL", NULL,
+                              out, err);
 }
 
 pd_status pd_store_number_ends_from(pd_store *store, int64_t number, pd_error *err)

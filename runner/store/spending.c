@@ -81,22 +81,15 @@ pd_status pd_store_each_spending(pd_store *store, const pd_trial_query *query,
                        &(spending_visit){visit, context}, err);
 }
 
-static pd_status keep_number(void *number, pd_sql_row *row, pd_error *err)
-{
-    (void)err;
-    *(int64_t *)number = pd_sql_integer(row, 0);
-    return PD_OK;
-}
-
 pd_status pd_store_add_spending(pd_store *store, const pd_spending_row *row, int64_t *number,
                                 pd_error *err)
 {
-    PD_TRY(pd_sql_each(store,
-                       "INSERT INTO spending (task, agent, epoch, superseded, usd) "
-                       "VALUES (" PD_TASK_NUMBER ", " PD_AGENT_NUMBER ", ?3, ?4, 0) "
-                       "RETURNING number",
-                       PD_SQL_VALUES(PD_SQL_TRIAL(row->trial), PD_SQL_INTEGER(row->superseded)),
-                       keep_number, number, err));
+    PD_TRY(pd_sql_get_integer(
+        store,
+        "INSERT INTO spending (task, agent, epoch, superseded, usd) "
+        "VALUES (" PD_TASK_NUMBER ", " PD_AGENT_NUMBER ", ?3, ?4, 0) "
+        "RETURNING number",
+        PD_SQL_VALUES(PD_SQL_TRIAL(row->trial), PD_SQL_INTEGER(row->superseded)), number, err));
     return pd_store_put_spending(store, *number, &row->spent, &row->held, err);
 }
 

@@ -30,14 +30,13 @@ struct pd_sql {
 /* SQLite tries to read a file that it could not make, and reports only that it is missing. */
 static int why_not_made(const pd_sql *sql)
 {
-    PD_AUTO(char) *name = pd_path_join(".", sql->path);
-    PD_AUTO(char) *folder = pd_path_parent(name);
-    PD_AUTO(pd_fd) probe = open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
-    return probe < 0 && errno != EOPNOTSUPP ? errno : ENOENT;
+    pd_error why;
+    PD_AUTO(pd_new_file) probe = PD_NEW_FILE;
+    return pd_new_file_open(&probe, AT_FDCWD, sql->path, 0600, &why) != PD_OK ? why.os_error
+                                                                              : ENOENT;
 }
 
-/* A commit that cannot be written leaves its errno with the file alone: the log, or the database.
- */
+/* A commit that cannot be written leaves its errno with the file alone: the log or the database. */
 static int why_not_written(const pd_sql *sql)
 {
     int os_error = 0;
@@ -59,7 +58,7 @@ static pd_status check(const pd_sql *sql, int code, pd_error *err)
     }
     int kind = code & 0xff;
     int os_error = sqlite3_system_errno(sql->db);
-    if (kind == SQLITE_FULL || code == SQLITE_IOERR_SHMSIZE) {
+    if (kind == SQLITE_FULL || (code == SQLITE_IOERR_SHMSIZE && os_error != EIO)) {
         return pd_error_os(err, ENOSPC, "write %s", sql->path);
     }
     if (kind == SQLITE_CANTOPEN && os_error == ENOENT) {
@@ -192,6 +191,20 @@ pd_status pd_sql_get(pd_sql *sql, const char *statement, const pd_sql_value *val
     return PD_OK;
 }
 
+static pd_status keep_integer(void *number, pd_sql_row *row, pd_error *err)
+{
+    (void)err;
+    *(int64_t *)number = pd_sql_integer(row, 0);
+    return PD_OK;
+}
+
+pd_status pd_sql_get_integer(pd_sql *sql, const char *statement, const pd_sql_value *values,
+                             int64_t *out, pd_error *err)
+{
+    *out = 0;
+    return pd_sql_each(sql, statement, values, keep_integer, out, err);
+}
+
 pd_status pd_sql_transact(pd_sql *sql, bool durable, pd_status (*work)(void *, pd_error *),
                           void *context, pd_error *err)
 {
@@ -221,7 +234,6 @@ static pd_status connect_to(pd_sql *sql, const char *name, int flags, pd_error *
     sqlite3_db_config(sql->db, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
     sqlite3_db_config(sql->db, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
     sqlite3_db_config(sql->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL); /* one may never end */
-    sqlite3_db_config(sql->db, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
     return PD_OK;
 }
 
@@ -349,8 +361,8 @@ static bool is_empty_file(const char *path)
     return stat(path, &info) == 0 && info.st_size == 0;
 }
 
-pd_status pd_sql_open(const char *path, const pd_sql_format *format, bool writer, pd_sql **out,
-                      pd_error *err)
+static pd_status try_to_open(const char *path, const pd_sql_format *format, bool writer,
+                             pd_sql **out, pd_error *err)
 {
     PD_AUTO(pd_sql) *sql = pd_alloc(sizeof *sql);
     *sql = (pd_sql){pd_strdup(path), PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
@@ -360,8 +372,7 @@ pd_status pd_sql_open(const char *path, const pd_sql_format *format, bool writer
     migration m = {sql, format};
     PD_TRY(read_marks(&m, err));
     if (writer) {
-        /* The switch to WAL would make and sync a journal, though a new file has nothing to lose.
-         */
+        /* The switch to WAL would make and sync a journal, which a new file does not need. */
         PD_TRY(is_empty_file(name) ? execute(sql, "PRAGMA journal_mode = MEMORY", err) : PD_OK);
         PD_TRY(execute(sql, "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL", err));
     }
@@ -372,6 +383,16 @@ pd_status pd_sql_open(const char *path, const pd_sql_format *format, bool writer
     PD_TRY(writer ? PD_OK : execute(sql, "PRAGMA query_only = ON", err));
     *out = PD_TAKE(sql);
     return PD_OK;
+}
+
+/* SQLite settles for reading a file that it failed to open for writing, and forgets why. A cause
+ * that lasts is found again by why_not_made, and one that has passed is no reason to fail. */
+pd_status pd_sql_open(const char *path, const pd_sql_format *format, bool writer, pd_sql **out,
+                      pd_error *err)
+{
+    pd_status status = try_to_open(path, format, writer, out, err);
+    return writer && status == PD_ERR_NOT_FOUND ? try_to_open(path, format, writer, out, err)
+                                                : status;
 }
 
 void pd_sql_free(pd_sql *sql)

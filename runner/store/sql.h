@@ -65,6 +65,10 @@ pd_status pd_sql_run(pd_sql *sql, const char *statement, const pd_sql_value *val
 pd_status pd_sql_get(pd_sql *sql, const char *statement, const pd_sql_value *values, char **out,
                      pd_error *err);
 
+/* The same as a number; 0 for none. */
+pd_status pd_sql_get_integer(pd_sql *sql, const char *statement, const pd_sql_value *values,
+                             int64_t *out, pd_error *err);
+
 /* Commits all that `work` does, or nothing if it fails. Other threads wait meanwhile. */
 pd_status pd_sql_transact(pd_sql *sql, bool durable, pd_status (*work)(void *, pd_error *),
                           void *context, pd_error *err);
