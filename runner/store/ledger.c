@@ -56,6 +56,9 @@ static pd_status write_result(const char *folder, const json_t *result, pd_error
     PD_AUTO(char) *path = pd_path_join(folder, PD_RESULT_FILE);
     PD_AUTO(char) *text = pd_json_dump(result, true);
     PD_TRY(pd_folder_make(AT_FDCWD, folder, 0777, err));
+    if (access(path, F_OK) != 0) {
+        pd_output_drop_half_written(folder);
+    }
     return pd_file_update(AT_FDCWD, path, (pd_span){text, strlen(text)}, err);
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/fs.h"
@@ -14,6 +15,12 @@
 #define DATABASE STORE "/store.db"
 #define LOCK STORE "/lock"
 #define STOP STORE "/stop"
+#define TEMPORARY ".paddock-" /* and 16 digits: a pd_new_file's */
+
+enum {
+    MAX_NAMES = 100000,
+    LONGEST_WRITE_S = 60 * 60,
+};
 
 static const char *const own_names[] = {STORE, PD_RESULTS_FILE, PD_SUMMARY_FILE, PD_TRIALS_FOLDER};
 
@@ -103,6 +110,29 @@ static pd_status open_store(pd_output *output, bool writer, pd_error *err)
     return pd_store_open(path, writer, &output->store, err);
 }
 
+static void drop_half_written(const char *folder, time_t written_by)
+{
+    pd_error left_for_next_time;
+    PD_AUTO(pd_fd) fd = -1;
+    PD_AUTO(pd_strings) names = {0};
+    if (pd_folder_open(AT_FDCWD, folder, &fd, &left_for_next_time) == PD_OK) {
+        (void)pd_folder_names(fd, MAX_NAMES, &names, &left_for_next_time);
+    }
+    for (size_t i = 0; i < names.count; i++) {
+        const char *name = names.items[i];
+        struct stat info;
+        if (pd_starts_with(name, TEMPORARY) && strlen(name) == strlen(TEMPORARY) + 16 &&
+            fstatat(fd, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && info.st_mtime <= written_by) {
+            (void)unlinkat(fd, name, 0);
+        }
+    }
+}
+
+void pd_output_drop_half_written(const char *folder)
+{
+    drop_half_written(folder, time(NULL) + 1);
+}
+
 pd_status pd_output_reserve(const char *folder, pd_output **out, pd_error *err)
 {
     PD_AUTO(pd_output) *output = output_new(folder);
@@ -119,6 +149,9 @@ pd_status pd_output_claim(const char *folder, pd_output **out, pd_error *err)
     PD_AUTO(pd_output) *output = NULL;
     PD_TRY(pd_output_reserve(folder, &output, err));
     PD_TRY(open_store(output, true, err));
+    pd_output_drop_half_written(output->objects);
+    /* Here others write too, as `paddock report` does. */
+    drop_half_written(output->folder, time(NULL) - LONGEST_WRITE_S);
     *out = PD_TAKE(output);
     return PD_OK;
 }

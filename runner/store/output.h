@@ -54,6 +54,9 @@ pd_status pd_output_check_held(const pd_output *output, pd_error *err);
 /* Before a trial begins, so that a runner which is killed leaves no summary of fewer trials. */
 pd_status pd_output_drop_summary(const pd_output *output, pd_error *err);
 
+/* Removes the files that a runner began in one of its own folders, and was kept from finishing. */
+void pd_output_drop_half_written(const char *folder);
+
 /* Whether some other handle has claimed it, in this process or another. */
 bool pd_output_is_live(const pd_output *output);
 
