@@ -137,6 +137,12 @@ pd_status pd_task_find_old_folder(const pd_task *task, const pd_output *output, 
     return PD_OK;
 }
 
+/* Deeper keys are data, such as the names in `env`; but a network's are its phases. */
+static bool has_keys_of_its_own(const char *prefix, const char *key)
+{
+    return prefix[0] == '\0' || (strcmp(prefix, "sandbox.") == 0 && strcmp(key, "network") == 0);
+}
+
 static void compare_members(const char *prefix, json_t *stored, json_t *now, pd_strings *changed)
 {
     PD_AUTO(json_t) *both = json_copy(stored);
@@ -148,8 +154,8 @@ static void compare_members(const char *prefix, json_t *stored, json_t *now, pd_
         if (json_equal(was, is)) {
             continue;
         }
-        if (prefix[0] == '\0' && json_is_object(was) && json_is_object(is)) {
-            PD_AUTO(char) *inner = pd_format("%s.", key);
+        if (has_keys_of_its_own(prefix, key) && json_is_object(was) && json_is_object(is)) {
+            PD_AUTO(char) *inner = pd_format("%s%s.", prefix, key);
             compare_members(inner, was, is, changed);
         } else {
             pd_strings_adopt(changed, pd_format("%s%s", prefix, key));

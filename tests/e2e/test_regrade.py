@@ -104,6 +104,16 @@ def test_a_new_setup_is_used_but_the_prompt_stays_what_the_agent_saw(paddock, pr
     assert "task t has changed since new began: prompt\n" in refused.stderr
 
 
+def test_another_network_for_the_test_keeps_the_state_that_the_agents_had(
+    paddock, project, tmp_path
+):
+    paddock("run", project(), "--out", "old")
+    write_files(tmp_path / "repo", {"later": ""})
+    task = project(test=SEES_ALL, sandbox={"network": {"test": "open"}})
+    paddock("regrade", "old", task, "--out", "new")
+    assert scores(tmp_path / "new") == {("t", "agent"): 1}
+
+
 def test_changed_files_are_named_and_taken_only_by_a_rebuild(paddock, project, tmp_path):
     write_files(tmp_path, {"grader": "exit 1\n"})
     task = project(files=[{"from": "grader", "to": "/opt2/grader"}], test="sh /opt2/grader")
