@@ -3,32 +3,19 @@
 import contextlib
 import os
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
 
 import docker_servers
+from disks import small_disk
 from docker_proxy import Proxy
-from support import unavailable, write_files, write_task
+from support import write_files, write_task
 
 FULL = re.compile("no space left|disk .*is full", re.IGNORECASE)
 KIB = 1024
 
 pytestmark = pytest.mark.usefixtures("bubblewrap")
-
-
-@contextlib.contextmanager
-def small_disk(folder: Path, options: str):
-    """Mounts a tmpfs, and yields a function that changes its options."""
-    if os.geteuid() != 0:
-        unavailable("mounting a small disk takes root")
-    folder.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", options, "small", folder], check=True)
-    try:
-        yield lambda new: subprocess.run(["mount", "-o", f"remount,{new}", folder], check=True)
-    finally:
-        subprocess.run(["umount", "--lazy", folder], check=True)
 
 
 def fill(disk: Path) -> Path:
