@@ -26,12 +26,23 @@ static bool is_bare_url(const char *text)
     return scheme > 0 && pd_starts_with(text + scheme, "://");
 }
 
+/* The "@" in what follows "://", or NULL. A password with a slash in it makes a port that is no
+ * number, and is a secret all the same. */
+static const char *login_end(const char *start)
+{
+    size_t length = strcspn(start, "/");
+    const char *end = memrchr(start, '@', length);
+    const char *colon = start[0] == '[' ? NULL : memchr(start, ':', length);
+    bool is_port = colon == NULL || colon + 1 + strspn(colon + 1, "0123456789") == start + length;
+    return end != NULL || is_port ? end : strrchr(start, '@');
+}
+
 /* Over HTTP a token is often given as the user's name, so there the whole login goes. */
 static char *without_password(const char *text)
 {
     const char *slashes = strstr(text, "://");
     const char *login = slashes != NULL ? slashes + 3 : "";
-    const char *at = memrchr(login, '@', strcspn(login, "/"));
+    const char *at = login_end(login);
     if (at == NULL) {
         return pd_strdup(text);
     }

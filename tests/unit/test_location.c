@@ -85,6 +85,10 @@ static void a_password_is_never_shown(void **state)
     assert_string_equal(list.items[0].pointer, "https://me:s3@cret@h.example/r@x");
     assert_string_equal(list.items[1].text, "git:https://h.example/r");
     assert_string_equal(list.items[2].text, "git:ssh://me@h.example/r");
+    assert_ok(pd_locations_add(&list, "git:https://me:s3/cret@h.example/r", "", &err));
+    assert_ok(pd_locations_add(&list, "git:https://h.example:8443/r@x", "", &err));
+    assert_string_equal(list.items[3].text, "git:https://h.example/r");
+    assert_string_equal(list.items[4].text, "git:https://h.example:8443/r@x");
 
     assert_fails(pd_locations_add(&list, "https://me:s3cret@h.example/r", "", &err), PD_ERR_INVALID,
                  "git:https://h.example/r");
