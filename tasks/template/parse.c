@@ -152,10 +152,14 @@ static size_t script_index(const pd_node *argv)
     for (size_t i = 0; i < argv->count; i++) {
         const pd_node *word = argv->entries[i].value;
         const char *text = word->text != NULL ? word->text : "";
-        if (flagged && text[0] != '-') {
+        bool is_option = shell && (text[0] == '-' || text[0] == '+');
+        if (flagged && !is_option) {
             return i;
         }
-        flagged = flagged || (shell && text[0] == '-' && text[1] != '-' && strchr(text, 'c'));
+        if (is_option && text[1] != '-') {
+            flagged = flagged || strchr(text, 'c') != NULL;
+            i += strpbrk(text, "oO") != NULL; /* which takes a word, such as pipefail */
+        }
         shell = shell || is_shell(word);
     }
     return 0;

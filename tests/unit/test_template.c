@@ -112,6 +112,8 @@ static void a_real_shell_sees_one_word(void **state)
         fill("test: [/bin/bash, -e, -lc, 'printf %s {{ x }}', '-{{ x }}']", row);
     assert_sh_prints(task->test.run.items[3], NASTY);
     assert_string_equal(task->test.run.items[4], "-" NASTY);
+    PD_AUTO(pd_task) *late = fill("test: [bash, -c, +x, -eo, pipefail, 'printf %s {{ x }}']", row);
+    assert_sh_prints(late->test.run.items[5], NASTY);
     test_sh("test ! -e no");
 }
 
