@@ -1,6 +1,6 @@
 #include <string.h>
-#include <strings.h>
 
+#include "base/headers.h"
 #include "base/http_curl.h"
 
 static pd_status read_status(pd_http_reply *reply, const char *line, pd_error *err)
@@ -32,14 +32,7 @@ pd_status pd_http_reply_add_line(pd_http_reply *reply, pd_span line, pd_error *e
 
 const char *pd_http_header(const pd_http_reply *reply, const char *name)
 {
-    size_t length = strlen(name);
-    for (size_t i = 0; i < reply->headers.count; i++) {
-        const char *line = reply->headers.items[i];
-        if (strncasecmp(line, name, length) == 0 && line[length] == ':') {
-            return line + length + 1 + strspn(line + length + 1, " \t");
-        }
-    }
-    return NULL;
+    return pd_headers_get(&reply->headers, name);
 }
 
 int64_t pd_http_date(const char *text)

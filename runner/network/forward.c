@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/headers.h"
 #include "runner/trial/mask.h"
 
 enum {
@@ -61,12 +62,12 @@ static bool stays_behind(const pd_strings *headers, const char *line)
         "Expect",     "Host",
     };
     for (size_t i = 0; i < PD_COUNT(names); i++) {
-        if (pd_header_is(line, names[i])) {
+        if (pd_header_value(line, names[i]) != NULL) {
             return true;
         }
     }
     PD_AUTO(char) *name = pd_strndup(line, strcspn(line, ":"));
-    return pd_connection_has(headers, name);
+    return pd_headers_list(headers, "Connection", name);
 }
 
 /* The rest of a head: the headers of `from`, and how its body will come. */

@@ -6,6 +6,8 @@
 #include <strings.h>
 #include <sys/socket.h>
 
+#include "base/headers.h"
+
 enum {
     MAX_HEADERS = 256,
     CHUNK_LINE_MAX_BYTES = 1024,
@@ -144,36 +146,9 @@ static pd_status take_header(pd_inbound *inbound, char *line, pd_error *err)
     return PD_OK;
 }
 
-static const char *value_of(const char *header, const char *name)
-{
-    size_t length = strlen(name);
-    bool named = strncasecmp(header, name, length) == 0 && header[length] == ':';
-    return named ? header + length + 2 : NULL;
-}
-
 const char *pd_inbound_header(const pd_inbound *inbound, const char *name)
 {
-    const char *value = NULL;
-    for (size_t i = 0; i < inbound->headers.count && value == NULL; i++) {
-        value = value_of(inbound->headers.items[i], name);
-    }
-    return value;
-}
-
-/* Whether the word is in the list that the headers of that name make. */
-static bool has_word(const pd_inbound *inbound, const char *name, const char *word)
-{
-    for (size_t i = 0; i < inbound->headers.count; i++) {
-        const char *list = value_of(inbound->headers.items[i], name);
-        while (list != NULL && *list != '\0') {
-            size_t length = strcspn(list, ", ");
-            if (length == strlen(word) && strncasecmp(list, word, length) == 0) {
-                return true;
-            }
-            list += length + strspn(list + length, ", ");
-        }
-    }
-    return false;
+    return pd_headers_get(&inbound->headers, name);
 }
 
 static pd_status read_framing(pd_inbound *inbound, pd_error *err)
@@ -181,8 +156,8 @@ static pd_status read_framing(pd_inbound *inbound, pd_error *err)
     size_t stated = 0;
     for (size_t i = 0; i < inbound->headers.count; i++) {
         const char *header = inbound->headers.items[i];
-        stated += value_of(header, "Content-Length") != NULL;
-        stated += value_of(header, "Transfer-Encoding") != NULL;
+        stated += pd_header_value(header, "Content-Length") != NULL;
+        stated += pd_header_value(header, "Transfer-Encoding") != NULL;
     }
     if (stated > 1) {
         return malformed(err, "it states its length more than once");
@@ -198,8 +173,9 @@ static pd_status read_framing(pd_inbound *inbound, pd_error *err)
     inbound->chunked = coding != NULL;
     inbound->body_is_unread = inbound->chunked || inbound->body_bytes > 0;
     inbound->expects_continue = inbound->body_is_unread && !inbound->is_http_10 &&
-                                has_word(inbound, "Expect", "100-continue");
-    inbound->keep_alive = !inbound->is_http_10 && !has_word(inbound, "Connection", "close");
+                                pd_headers_list(&inbound->headers, "Expect", "100-continue");
+    inbound->keep_alive =
+        !inbound->is_http_10 && !pd_headers_list(&inbound->headers, "Connection", "close");
     return PD_OK;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 
 #include "base/fs.h"
+#include "base/headers.h"
 
 #define DIGITS "0123456789"
 
@@ -13,27 +14,6 @@
 enum {
     HEADER_LINES_MAX = 1000
 };
-
-bool pd_header_is(const char *line, const char *name)
-{
-    return strncasecmp(line, name, strlen(name)) == 0 && line[strlen(name)] == ':';
-}
-
-bool pd_connection_has(const pd_strings *headers, const char *word)
-{
-    for (size_t i = 0; i < headers->count; i++) {
-        const char *line = headers->items[i];
-        const char *list = pd_header_is(line, "Connection") ? strchr(line, ':') + 1 : "";
-        for (size_t length = 0; *list != '\0'; list += length) {
-            list += strspn(list, ", ");
-            length = strcspn(list, ", ");
-            if (length == strlen(word) && strncasecmp(list, word, length) == 0) {
-                return true;
-            }
-        }
-    }
-    return false;
-}
 
 void pd_outbound_cleanup(pd_outbound *outbound)
 {
@@ -157,7 +137,7 @@ static pd_status read_framing(pd_outbound *outbound, const char *method, pd_erro
     outbound->runs_to_close = has_body && coding == NULL && length == NULL;
     stream->body_is_unread = has_body;
     stream->keep_alive = !stream->is_http_10 && !outbound->runs_to_close &&
-                         !pd_connection_has(&stream->headers, "close");
+                         !pd_headers_list(&stream->headers, "Connection", "close");
     return PD_OK;
 }
 

@@ -38,9 +38,4 @@ pd_status pd_outbound_next(pd_outbound *outbound, const char *method, pd_error *
 /* Passes its body on, without the chunking. One that is cut short is a failure. */
 pd_status pd_outbound_body(pd_outbound *outbound, pd_sink to, pd_error *err);
 
-/* For a list of "Name: value": whether a line has that name, in any case; and whether the
- * Connection headers hold that word. */
-bool pd_header_is(const char *line, const char *name);
-bool pd_connection_has(const pd_strings *headers, const char *word);
-
 #endif
