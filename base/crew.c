@@ -1,8 +1,8 @@
 #include "base/crew.h"
 
-#include <pthread.h>
 #include <sched.h>
-#include <signal.h>
+
+#include "base/thread.h"
 
 enum {
     MAX_HELPERS = 3,
@@ -65,17 +65,12 @@ static size_t spare_cores(void)
 /* Returns how many it has started. */
 static size_t start_helpers(pd_crew *crew, size_t wanted, pthread_t helpers[MAX_HELPERS])
 {
-    /* Signals are for the caller's threads. */
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
     size_t count = 0;
+    pd_error fewer;
     while (count < PD_MIN(wanted, MAX_HELPERS) &&
-           pthread_create(&helpers[count], NULL, serve, crew) == 0) {
+           pd_thread_start(&helpers[count], serve, crew, &fewer) == PD_OK) {
         count++;
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
     return count;
 }
 

@@ -1,10 +1,10 @@
 #include "base/parent_proxy.h"
 
-#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/base64.h"
+#include "base/url_text.h"
 
 enum {
     USUAL_PORT = 1080, /* curl's */
@@ -29,22 +29,16 @@ char *pd_basic_login(const char *user, const char *password)
     return pd_base64_encode((pd_span){plain, strlen(plain)});
 }
 
-/* `written` is USER:PASSWORD, with a URL's escapes. */
-static char *encode_login(const char *written)
+/* `written` is USER or USER:PASSWORD, with a URL's escapes. NULL if one is a NUL. */
+static char *encode_login(pd_span written)
 {
-    PD_AUTO(char) *plain = pd_alloc(strlen(written) + 2);
-    size_t length = 0;
-    for (const char *at = written; *at != '\0'; at++) {
-        plain[length++] = *at;
-        if (*at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2])) {
-            plain[length - 1] = (char)strtol((char[]){at[1], at[2], '\0'}, NULL, 16);
-            at += 2;
-        }
+    PD_AUTO(char) *plain = pd_percent_decode(written.data, written.length);
+    if (plain == NULL) {
+        return NULL;
     }
-    if (strchr(written, ':') == NULL) {
-        plain[length++] = ':';
-    }
-    return pd_base64_encode((pd_span){plain, length});
+    return memchr(written.data, ':', written.length) != NULL
+               ? pd_base64_encode((pd_span){plain, strlen(plain)})
+               : pd_basic_login(plain, "");
 }
 
 static pd_status read_parent(const pd_strings *env, const char *const *names, pd_parent *out,
@@ -57,8 +51,12 @@ static pd_status read_parent(const pd_strings *env, const char *const *names, pd
     const char *url = pd_env_get(env, out->variable);
     const char *rest = url + (strncasecmp(url, "http://", 7) == 0 ? 7 : 0);
     PD_AUTO(char) *authority = pd_strndup(rest, strcspn(rest, "/"));
-    char *login_end = strrchr(authority, '@');
+    const char *login_end = strrchr(authority, '@');
+    PD_AUTO(char) *login = login_end != NULL
+                               ? encode_login((pd_span){authority, (size_t)(login_end - authority)})
+                               : NULL;
     if (strstr(rest, "://") != NULL || strlen(authority) > LOGIN_MAX_BYTES ||
+        (login_end != NULL && login == NULL) ||
         pd_destination_parse(login_end != NULL ? login_end + 1 : authority, &out->at, err) !=
             PD_OK) {
         /* Its value may hold a password. */
@@ -73,8 +71,7 @@ static pd_status read_parent(const pd_strings *env, const char *const *names, pd
         out->login = pd_strdup("");
         return PD_OK;
     }
-    *login_end = '\0';
-    pd_strings_adopt(&out->secrets, encode_login(authority));
+    pd_strings_adopt(&out->secrets, PD_TAKE(login));
     out->login = pd_format("Proxy-Authorization: Basic %s\r\n", out->secrets.items[0]);
     return PD_OK;
 }

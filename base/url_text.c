@@ -25,7 +25,7 @@ char *pd_lower_case(const char *text)
 {
     char *lower = pd_strndup(text, strlen(text));
     for (char *at = lower; *at != '\0'; at++) {
-        *at = (char)tolower((unsigned char)*at);
+        *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
     }
     return lower;
 }

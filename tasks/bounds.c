@@ -5,12 +5,6 @@
 #include "base/image_name.h"
 #include "tasks/reading.h"
 
-static bool is_written(const pd_input *map, const char *key)
-{
-    const pd_node *value = pd_node_get(map->node, key);
-    return value != NULL && !pd_node_is_null(value);
-}
-
 static void refuse_unless(pd_status status, const pd_input *in, const pd_error *err)
 {
     if (status != PD_OK) {
@@ -109,8 +103,8 @@ static void keep_network(const pd_input *in, pd_task_sandbox *sandbox)
 {
     const pd_walls *walls = in->decoder->walls;
     pd_input network = pd_input_member(in, "network");
-    bool is_default = in->decoder->stored || !is_written(in, "network") ||
-                      (network.node->kind == PD_NODE_MAP && !is_written(&network, "setup"));
+    bool is_default = in->decoder->stored || !pd_is_set(in->node, "network") ||
+                      (network.node->kind == PD_NODE_MAP && !pd_is_set(network.node, "setup"));
     if (is_default && !walls->open_network && sandbox->setup_network.kind == PD_TASK_NETWORK_OPEN) {
         narrow_setup(walls, sandbox);
     }

@@ -222,8 +222,7 @@ bool pd_check_agent_run(const pd_input *in, void *value)
 {
     char **file = (char **)((char *)value + offsetof(pd_task_agent, run_file));
     char **script = (char **)((char *)value + offsetof(pd_task_agent, script));
-    const pd_node *other = pd_node_get(in->parent->node, "script");
-    if (*file != NULL && other != NULL && !pd_node_is_null(other)) {
+    if (*file != NULL && pd_is_set(in->parent->node, "script")) {
         return pd_refuse(in->parent, "it has both \"run\" and \"script\"; keep one");
     }
     *script = PD_TAKE(*file);

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/url_text.h"
 #include "tasks/reading.h"
 
 void pd_ids_claim(pd_ids *ids, const pd_task *task, const pd_node *root, pd_id_source source,
@@ -11,10 +12,7 @@ void pd_ids_claim(pd_ids *ids, const pd_task *task, const pd_node *root, pd_id_s
         return;
     }
     /* ASCII is enough: all else is percent-encoded in a folder's name. */
-    PD_AUTO(char) *key = pd_strdup(task->id);
-    for (char *at = key; *at != '\0'; at++) {
-        *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
-    }
+    PD_AUTO(char) *key = pd_lower_case(task->id);
     ids->claims = ids->claims != NULL ? ids->claims : json_object();
     const char *other = pd_json_get_text(ids->claims, key);
     if (other == NULL) {

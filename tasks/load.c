@@ -52,10 +52,15 @@ static char *default_id(const pd_task *task)
                                                      : pd_file_stem(task->file);
 }
 
+bool pd_is_set(const pd_node *map, const char *key)
+{
+    const pd_node *value = pd_node_get(map, key);
+    return value != NULL && !pd_node_is_null(value);
+}
+
 const pd_node *pd_task_image_node(const pd_node *root)
 {
-    const pd_node *image = pd_node_get(root, "image");
-    return image != NULL && !pd_node_is_null(image) ? image : NULL;
+    return pd_is_set(root, "image") ? pd_node_get(root, "image") : NULL;
 }
 
 void pd_task_decode(pd_task *task, pd_task_reading *reading, pd_decoder decoder)

@@ -11,12 +11,6 @@ enum {
     MODELS_MAX = 1000,
 };
 
-bool pd_is_set(const pd_node *map, const char *key)
-{
-    const pd_node *value = pd_node_get(map, key);
-    return value != NULL && !pd_node_is_null(value);
-}
-
 /* Price lists often go by the token. Taken for a million, such a price would defeat the budget. */
 static bool check_price(const pd_input *in, void *value)
 {

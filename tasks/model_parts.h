@@ -9,9 +9,8 @@
 #define PD_PRICES_FORM "{input: DOLLARS, output: DOLLARS}"
 
 /* model.c */
-extern const pd_type pd_models_type; /* pd_models */
-extern const pd_type pd_prices_type; /* pd_model_prices */
-bool pd_is_set(const pd_node *map, const char *key);
+extern const pd_type pd_models_type;       /* pd_models */
+extern const pd_type pd_prices_type;       /* pd_model_prices */
 bool pd_is_lone_model(const pd_node *map); /* it is one model, where a map of them is wanted */
 
 /* model_use.c */

@@ -31,6 +31,7 @@ pd_task *pd_task_new(const pd_walls *walls, const char *path);
 /* Decodes the root into a new task. The decoder needs no folder and no context. */
 void pd_task_decode(pd_task *task, pd_task_reading *reading, pd_decoder decoder);
 const pd_node *pd_task_image_node(const pd_node *root); /* NULL if the task has no image */
+bool pd_is_set(const pd_node *map, const char *key);    /* written, and not null */
 
 /* The caller frees both: a file's name less its last suffix, and its path with the folder
  * resolved. */

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/url_text.h"
 #include "runner/trial/mask.h"
 
 enum {
@@ -40,11 +41,8 @@ pd_denials *pd_denials_new(const pd_strings *secrets)
 {
     pd_denials *denials = pd_alloc(sizeof *denials);
     pthread_mutex_init(&denials->lock, NULL);
-    pd_strings_add_all(&denials->secrets, pd_strings_argv(secrets));
     for (size_t i = 0; i < secrets->count; i++) {
-        for (char *at = denials->secrets.items[i]; *at != '\0'; at++) {
-            *at = (char)(*at >= 'A' && *at <= 'Z' ? *at - 'A' + 'a' : *at);
-        }
+        pd_strings_adopt(&denials->secrets, pd_lower_case(secrets->items[i]));
     }
     return denials;
 }

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <netdb.h>
 #include <netinet/tcp.h>
-#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
 #include "base/fs.h"
+#include "base/thread.h"
 
 enum {
     HEAD_START_MS = 250, /* how long an address is tried alone, before the next is beside it */
@@ -114,10 +114,7 @@ static pd_status start_lookup(pd_resolver *resolver, size_t slot, const pd_desti
     memcpy(l->name, to->name, sizeof l->name);
     PD_TRY(pd_cancel_new(&l->done, err));
     pthread_t thread;
-    int failure = pthread_create(&thread, NULL, look_up, l);
-    if (failure != 0) {
-        return pd_error_os(err, failure, "start a thread");
-    }
+    PD_TRY(pd_thread_start(&thread, look_up, l, err));
     pthread_detach(thread);
     l->holders++;
     resolver->holders++;

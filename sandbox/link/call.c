@@ -124,11 +124,11 @@ static pd_status verdict(const pd_call *call, pd_error *err)
 pd_status pd_call_open(pd_link *link, const pd_request *request, pd_call_outputs outputs,
                        pd_wait wait, pd_call **out, pd_error *err)
 {
-    PD_AUTO(pd_encoder) payload = {.bytes.max_bytes = PD_REQUEST_MAX_BYTES};
+    PD_AUTO(pd_encoder) payload = {.bytes.max_bytes = PD_OPEN_MAX_BYTES};
     pd_request_encode(request, &payload);
     if (payload.overflowed) {
         return pd_error_set(err, PD_ERR_LIMIT, "the arguments and environment pass %zu MiB",
-                            PD_REQUEST_MAX_BYTES / PD_MIB);
+                            PD_OPEN_MAX_BYTES / PD_MIB);
     }
     int news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (news < 0) {

@@ -4,6 +4,8 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
+#include "base/thread.h"
+
 enum {
     FRAME_GRACE_MS = 2000
 };
@@ -156,8 +158,7 @@ static pd_status start(pd_link *link, pd_wait wait, pd_error *err)
     if (greeting.type != PD_FRAME_HELLO) {
         return pd_error_set(err, PD_ERR_SANDBOX, "its guest sent no greeting");
     }
-    int failure = pthread_create(&link->pump, NULL, pump, link);
-    return failure == 0 ? PD_OK : pd_error_os(err, failure, "start a thread");
+    return pd_thread_start(&link->pump, pump, link, err);
 }
 
 static void release(pd_link *link)

@@ -11,7 +11,7 @@ static const struct {
     size_t max_bytes;
 } rules[] = {
     [PD_FRAME_HELLO] = {.from_guest = true},
-    [PD_FRAME_OPEN] = {.from_runner = true, .max_bytes = PD_REQUEST_MAX_BYTES},
+    [PD_FRAME_OPEN] = {.from_runner = true, .max_bytes = PD_OPEN_MAX_BYTES},
     [PD_FRAME_INPUT] = {.from_runner = true, .max_bytes = PD_CHUNK_BYTES},
     [PD_FRAME_ABANDON] = {.from_runner = true},
     [PD_FRAME_OUTPUT] = {.from_guest = true, .max_bytes = PD_CHUNK_BYTES},

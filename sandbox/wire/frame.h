@@ -13,7 +13,7 @@
 /* For what comes out of a connection, so that a long request to a model need not wait for credit.
  */
 #define PD_CONNECTION_WINDOW_BYTES (2 * PD_BURST_MAX_BYTES)
-#define PD_REQUEST_MAX_BYTES (8 * PD_MIB)
+#define PD_OPEN_MAX_BYTES (8 * PD_MIB)
 #define PD_FRAME_HEADER_BYTES ((size_t)17)
 
 typedef enum pd_frame_type {

@@ -281,6 +281,13 @@ static void the_runners_own_proxy_is_read_as_curl_does(void **state)
         pd_parents_read((const char *[]){"all_proxy=socks5://me:s3cret@a:1", NULL}, &socks, &err),
         PD_ERR_UNSUPPORTED, "$all_proxy");
     assert_null(strstr(err.message, "s3cret"));
+
+    PD_AUTO(pd_parents) nameless = {0};
+    assert_ok(pd_parents_read((const char *[]){"http_proxy=m%3Ae@a:1", NULL}, &nameless, &err));
+    assert_string_equal(nameless.plain.login, "Proxy-Authorization: Basic bTplOg==\r\n");
+    PD_AUTO(pd_parents) cut = {0};
+    assert_fails(pd_parents_read((const char *[]){"http_proxy=me:a%00b@a:1", NULL}, &cut, &err),
+                 PD_ERR_UNSUPPORTED, "$http_proxy");
 }
 
 int main(void)
