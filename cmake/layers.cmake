@@ -20,6 +20,10 @@ elseif(PADDOCK_SANITIZE_THREADS)
 endif()
 target_compile_options(paddock_sanitizers INTERFACE ${sanitize})
 target_link_options(paddock_sanitizers INTERFACE ${sanitize})
+option(PADDOCK_FUZZ "Build the fuzzer, and record coverage for it. Takes clang" OFF)
+if(PADDOCK_FUZZ)
+    target_compile_options(paddock_sanitizers INTERFACE -fsanitize=fuzzer-no-link)
+endif()
 
 # Makes paddock_FOLDER from all the C beneath FOLDER, less the guest's own.
 function(paddock_layer folder)

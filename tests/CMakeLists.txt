@@ -1,6 +1,11 @@
 # One cmocka program a file. Those in unit/ need no engine, and CTest runs them. Those in engine/
 # need Docker or bubblewrap, and the Python suite runs them once it has set these up.
 
+add_subdirectory(fuzz)
+if(PADDOCK_FUZZ)
+    return()
+endif()
+
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 
 file(GLOB support CONFIGURE_DEPENDS support/*.c)

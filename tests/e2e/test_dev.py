@@ -303,7 +303,26 @@ def test_a_failed_build_leaves_no_program(host):
     assert not (host.checkout / "build/paddock").exists()
 
 
-@pytest.mark.parametrize("args", [[], ["biuld"], ["test", "--al"], ["build", "now"]])
+def test_fuzz_runs_each_target_and_fails_on_a_finding(host):
+    write_files(host.checkout, {f"tests/fuzz/targets/{name}.c": "" for name in ("a", "b")})
+    write_files(host.checkout, {"tests/fuzz/words/b.dict": ""})
+    fuzzer = 'echo "fuzz $PADDOCK_FUZZ_TARGET $*" >>"$HOST/log"\n'
+    script(host.checkout / "build/fuzz/fuzz", fuzzer + '[ "$FAILING" != "$PADDOCK_FUZZ_TARGET" ]')
+    assert "failed: a" in host.dev("fuzz", expect=1, FAILING="a")
+    host.dev("fuzz", "--seconds", "5", "b")
+    runs = [call.split() for call in host.calls("fuzz")]
+    assert [(run[0], run[1], "-dict=tests/fuzz/words/b.dict" in run) for run in runs] == [
+        ("a", "-max_total_time=60", False),
+        ("b", "-max_total_time=60", True),
+        ("b", "-max_total_time=5", True),
+    ]
+    assert runs[2][-2:] == ["build/fuzz/corpus/b", "tests/fuzz/corpus/b"]
+
+
+@pytest.mark.parametrize(
+    "args",
+    [[], ["biuld"], ["test", "--al"], ["build", "now"], ["fuzz", "x"], ["fuzz", "--seconds", "0"]],
+)
 def test_bad_arguments_get_the_usage(host, args):
     assert "usage: ./dev" in host.dev(*args, expect=2)
     assert host.calls("cmake") == []
