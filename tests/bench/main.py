@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -87,6 +88,7 @@ def run_one(name: str, program: Path, image: str, arguments: argparse.Namespace)
 def main() -> int:
     arguments = parse_arguments()
     program = Path(os.environ.get("PADDOCK_BIN") or ROOT / "build" / "paddock").absolute()
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit("bench: stopped"))  # so that it cleans up
     missed = []
     try:
         print(describe_machine())

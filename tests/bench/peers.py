@@ -19,7 +19,8 @@ from harness import BenchError, command, elapsed_ms
 from leftovers import remove_tree
 
 SCRIPTS = Path(__file__).with_name("under_peers")
-NO_NETWORK = ("bwrap", "--unshare-net", "--dev-bind", "/", "/")  # the engine's socket is a file
+# The engine's socket is a file, so it is still in reach.
+NO_NETWORK = ("bwrap", "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/")
 # A copy has other inodes and ctimes than its index says. Told to pass over those, git reads only
 # the files whose size or mtime has changed.
 GIT = "git -c core.checkStat=minimal -c core.trustctime=false"
