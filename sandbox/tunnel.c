@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "base/fs.h"
+#include "base/thread.h"
 #include "sandbox/link/port.h"
 
 enum {
@@ -66,9 +67,9 @@ static void *run_connection(void *context)
     connection *c = context;
     pd_tunnel *tunnel = c->tunnel;
     pthread_t handler;
-    bool handled = pthread_create(&handler, NULL, run_handler, c) == 0;
+    pd_error err;
+    bool handled = pd_thread_start(&handler, run_handler, c, &err) == PD_OK;
     if (handled) {
-        pd_error err;
         close_if_fatal(tunnel, pd_port_splice(tunnel->link, c->call, c->sockets[0], tunnel->wait,
                                               tunnel->closing, &err));
     }
@@ -120,10 +121,9 @@ static pd_status accept_into(pd_tunnel *tunnel, connection *c, pd_error *err)
     PD_TRY(pd_port_accept(tunnel->link, tunnel->listener, tunnel->wait, tunnel->closing, &c->call,
                           err));
     c->state = SLOT_BUSY;
-    int failure = pthread_create(&c->thread, NULL, run_connection, c);
-    if (failure != 0) {
+    if (pd_thread_start(&c->thread, run_connection, c, err) != PD_OK) {
         c->state = SLOT_FREE;
-        return pd_error_os(err, failure, "start a thread");
+        return err->status;
     }
     return PD_OK;
 }
@@ -160,10 +160,7 @@ pd_status pd_tunnel_open(pd_sandbox *sandbox, const char *address, pd_tunnel_han
         pd_port_listen(tunnel->link, address, tunnel->wait, &tunnel->listener, &tunnel->port, err);
     PD_TRY(pd_sandbox_explain(sandbox, status, err));
 
-    int failure = pthread_create(&tunnel->acceptor, NULL, accept_all, tunnel);
-    if (failure != 0) {
-        return pd_error_os(err, failure, "start a thread");
-    }
+    PD_TRY(pd_thread_start(&tunnel->acceptor, accept_all, tunnel, err));
     tunnel->accepts = true;
     *out = PD_TAKE(tunnel);
     return PD_OK;

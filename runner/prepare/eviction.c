@@ -18,7 +18,7 @@ enum {
 static bool is_carried(const pd_cache_entry *entry)
 {
     const pd_backend *backend = pd_backend_named(entry->backend);
-    return backend != NULL && backend->forget == pd_carried_forget;
+    return backend != NULL && backend->is_carried;
 }
 
 static pd_status remove_entry(pd_host *host, const pd_cache_entry *entry, bool whole, pd_error *err)

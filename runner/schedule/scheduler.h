@@ -73,6 +73,11 @@ typedef struct pd_lane {
     int64_t prepare_ms;
 } pd_lane;
 
+/* check.c. One mistake in a template is a mistake in each of its thousands of tasks, so the looking
+ * stops after a few, with a line that says so. */
+void pd_refuse_task(pd_strings *refusals, const pd_task *task, const char *why);
+bool pd_has_heard_enough(pd_strings *refusals);
+
 /* telling.c. Each passes the news on to the watcher. */
 void pd_tell_phase(void *worker, pd_phase phase);
 void pd_tell_idle(const pd_worker *worker);

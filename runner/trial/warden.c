@@ -1,6 +1,6 @@
 #include "runner/trial/warden.h"
 
-#include <pthread.h>
+#include "base/thread.h"
 
 #include "base/units.h"
 
@@ -83,10 +83,7 @@ pd_status pd_warden_start(pd_account *account, int64_t timeout_ms, int64_t patie
     PD_AUTO(pd_warden) *warden = pd_alloc(sizeof *warden);
     *warden = (pd_warden){account, outer, timeout_ms, most_waited_ms, pd_now_ms()};
     PD_TRY(pd_cancel_new(&warden->end, err));
-    int failure = pthread_create(&warden->thread, NULL, watch, warden);
-    if (failure != 0) {
-        return pd_error_os(err, failure, "start a thread");
-    }
+    PD_TRY(pd_thread_start(&warden->thread, watch, warden, err));
     warden->has_thread = true;
     *out = PD_TAKE(warden);
     return PD_OK;

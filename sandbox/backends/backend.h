@@ -122,6 +122,7 @@ struct pd_backend {
     /* Its sandboxes take none of this host's room, and `start` waits for theirs however long that
      * takes. So whoever holds one must not wait for somebody who has yet to get one. */
     bool is_cluster;
+    bool is_carried; /* its saved states lie in the cache; see carry/carried.h */
 
     /* Connects, and clears away what dead runners left. A live runner's sandboxes stay. */
     pd_status (*open)(const pd_engine_options *options, pd_engine **out, pd_error *err);

@@ -12,7 +12,6 @@
 
 enum {
     MAX_SUBMODULES = 1000,
-    MAX_NESTING = 16,
     LFS_POINTER_MAX_BYTES = 1024,
 };
 
@@ -52,14 +51,15 @@ static void repository_cleanup(repository *r)
 }
 
 /* Adds the text of a regular file of the commit, if it has one there. */
-static pd_status read_text(const repository *r, const char *path, pd_buffer *into, pd_error *err)
+static pd_status read_text(const pd_origin *origin, const pd_index *index, const char *path,
+                           pd_buffer *into, pd_error *err)
 {
-    const pd_index_entry *entry = pd_index_find(&r->index, path);
+    const pd_index_entry *entry = pd_index_find(index, path);
     if (entry == NULL || !S_ISREG(entry->mode)) {
         return PD_OK;
     }
     PD_AUTO(git_odb_object) *blob = NULL;
-    PD_TRY(pd_database_read(r->origin->database, entry->id, GIT_OBJECT_BLOB, &blob, err));
+    PD_TRY(pd_database_read(origin->database, entry->id, GIT_OBJECT_BLOB, &blob, err));
     pd_span text = pd_object_content(blob);
     return pd_buffer_add(into, text.data, text.length, err) == PD_OK
                ? PD_OK
@@ -80,18 +80,19 @@ static pd_status read_attributes(repository *r, pd_error *err)
     for (size_t i = 0; i < folders.count; i++) {
         PD_AUTO(char) *path = pd_path_join(folders.items[i], ".gitattributes");
         PD_AUTO(pd_buffer) text = {0};
-        PD_TRY(read_text(r, path, &text, err));
+        PD_TRY(read_text(r->origin, &r->index, path, &text, err));
         PD_TRY(pd_attributes_add(r->attributes, folders.items[i], (pd_span){text.data, text.length},
                                  err));
     }
     return PD_OK;
 }
 
-static pd_status read_modules(repository *r, pd_error *err)
+pd_status pd_export_read_modules(const pd_origin *origin, const pd_index *index, pd_config *out,
+                                 pd_error *err)
 {
     PD_AUTO(pd_buffer) text = {.max_bytes = PD_CONFIG_MAX_BYTES};
-    PD_TRY(read_text(r, ".gitmodules", &text, err));
-    return pd_config_parse(pd_buffer_text(&text), &r->modules, err) == PD_OK
+    PD_TRY(read_text(origin, index, ".gitmodules", &text, err));
+    return pd_config_parse(pd_buffer_text(&text), out, err) == PD_OK
                ? PD_OK
                : pd_error_wrap(err, ".gitmodules");
 }
@@ -142,9 +143,9 @@ const char *pd_export_submodule_name(const pd_config *modules, const char *path)
 static pd_status send_submodule(repository *r, const char *name, pd_oid commit, const char *folder,
                                 pd_error *err)
 {
-    if (++r->all->submodules > MAX_SUBMODULES || r->nesting == MAX_NESTING) {
+    if (++r->all->submodules > MAX_SUBMODULES || r->nesting == PD_SUBMODULE_MAX_NESTING) {
         return pd_error_set(err, PD_ERR_LIMIT, "more than %d submodules, or %d within one another",
-                            MAX_SUBMODULES, MAX_NESTING);
+                            MAX_SUBMODULES, PD_SUBMODULE_MAX_NESTING);
     }
     PD_AUTO(pd_git_url) url = {0};
     PD_TRY(pd_git_url_of_submodule(r->origin->url,
@@ -236,7 +237,7 @@ static pd_status send_files(repository *r, pd_error *err)
     for (size_t i = 0; i < r->index.count; i++) {
         const pd_index_entry *item = &r->index.items[i];
         if (item->mode == PD_MODE_SUBMODULE && r->modules.count == 0) {
-            PD_TRY(read_modules(r, err));
+            PD_TRY(pd_export_read_modules(r->origin, &r->index, &r->modules, err));
         }
         if (send_item(r, item, err) != PD_OK) {
             return pd_error_wrap(err, "%s", item->path);

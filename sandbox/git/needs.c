@@ -9,10 +9,6 @@
 #include "sandbox/git/graph.h"
 #include "sandbox/git/portable.h"
 
-enum {
-    MAX_NESTING = 16
-};
-
 static void need(const pd_git_needs *needs, const char *folder, const char *name)
 {
     PD_AUTO(char) *path = pd_path_join(folder, name);
@@ -196,20 +192,6 @@ pd_status pd_checkout_needs(const pd_checkout *checkout, pd_git_use use, const p
 static pd_status need_clone(const pd_git_needs *needs, const pd_git_url *url, const char *revision,
                             pd_git_use use, size_t nesting, pd_error *err);
 
-static pd_status read_modules(const pd_origin *origin, const pd_index *index, pd_config *out,
-                              pd_error *err)
-{
-    const pd_index_entry *entry = pd_index_find(index, ".gitmodules");
-    if (entry == NULL || !S_ISREG(entry->mode)) {
-        return PD_OK;
-    }
-    PD_AUTO(git_odb_object) *blob = NULL;
-    PD_TRY(pd_database_read(origin->database, entry->id, GIT_OBJECT_BLOB, &blob, err));
-    pd_span content = pd_object_content(blob);
-    PD_AUTO(char) *text = pd_strndup(content.data, PD_MIN(content.length, PD_CONFIG_MAX_BYTES));
-    return pd_config_parse(text, out, err);
-}
-
 static pd_status need_submodules(const pd_git_needs *needs, const pd_origin *origin, pd_git_use use,
                                  size_t nesting, pd_error *err)
 {
@@ -221,7 +203,7 @@ static pd_status need_submodules(const pd_git_needs *needs, const pd_origin *ori
         if (item->mode != PD_MODE_SUBMODULE) {
             continue;
         }
-        PD_TRY(modules.count == 0 ? read_modules(origin, &index, &modules, err) : PD_OK);
+        PD_TRY(modules.count == 0 ? pd_export_read_modules(origin, &index, &modules, err) : PD_OK);
         const char *name = pd_export_submodule_name(&modules, item->path);
         PD_AUTO(pd_git_url) url = {0};
         if (name != NULL &&
@@ -239,7 +221,7 @@ static pd_status need_clone(const pd_git_needs *needs, const pd_git_url *url, co
                             pd_git_use use, size_t nesting, pd_error *err)
 {
     /* The clone itself refuses what is nested deeper. */
-    if (url->text[0] != '/' || nesting > MAX_NESTING) {
+    if (url->text[0] != '/' || nesting > PD_SUBMODULE_MAX_NESTING) {
         return PD_OK;
     }
     PD_AUTO(pd_origin) origin = {.url = url};

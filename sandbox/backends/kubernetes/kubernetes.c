@@ -276,6 +276,7 @@ const pd_backend pd_kubernetes_backend = {
     .name = "kubernetes",
     .has_images = true,
     .is_cluster = true,
+    .is_carried = true,
     .open = kubernetes_open,
     .close = kubernetes_close,
     .revive = kubernetes_revive,
