@@ -1,4 +1,4 @@
-# The program, and libpaddock with its headers, a pkg-config file and a CMake package.
+# What `cmake --install` puts where; docs/install.md lists it.
 
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
@@ -24,3 +24,30 @@ install(FILES ${PROJECT_BINARY_DIR}/paddock-config-version.cmake DESTINATION ${p
 file(RELATIVE_PATH pc_to_include ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/paddock.pc.in paddock.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/paddock.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+install(FILES ${manual}/paddock.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${manual}/paddock.bash RENAME paddock
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
+install(FILES ${manual}/_paddock DESTINATION ${CMAKE_INSTALL_DATADIR}/zsh/site-functions)
+
+# Laid out as in the checkout, so that the links among them hold. Of the modes there, which depend
+# on somebody's umask, only the right to execute is kept.
+install(FILES README.md LICENSE TYPE DOC)
+install(DIRECTORY docs TYPE DOC)
+install(DIRECTORY configs TYPE DOC USE_SOURCE_PERMISSIONS
+    PATTERN __pycache__ EXCLUDE
+    PATTERN paddock-runs EXCLUDE
+    REGEX "/configs/agents/[^/]+/bundle$" EXCLUDE)
+install(CODE "set(configs [[${CMAKE_INSTALL_DOCDIR}/configs]])")
+install(CODE [[
+    get_filename_component(prefix "${CMAKE_INSTALL_PREFIX}/" ABSOLUTE)
+    cmake_path(ABSOLUTE_PATH configs BASE_DIRECTORY "${prefix}")
+    execute_process(COMMAND chmod -R u=rwX,go=rX "$ENV{DESTDIR}${configs}" COMMAND_ERROR_IS_FATAL ANY)
+]])
+
+# All that pyproject.toml names, so that pip can install the Python package from here.
+set(python_folder ${CMAKE_INSTALL_DATADIR}/paddock/python)
+install(FILES pyproject.toml CMakeLists.txt LICENSE DESTINATION ${python_folder})
+install(DIRECTORY api/python/paddock DESTINATION ${python_folder}/api/python
+    PATTERN __pycache__ EXCLUDE)
+install(FILES sandbox/backends/monty/bridge.py DESTINATION ${python_folder}/sandbox/backends/monty)
