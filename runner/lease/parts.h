@@ -5,6 +5,7 @@
 #include <pthread.h>
 
 #include "runner/lease/leases.h"
+#include "runner/tenant/footprint.h"
 #include "sandbox/sandbox.h"
 #include "tasks/task.h"
 
@@ -127,7 +128,7 @@ typedef struct pd_counted_tree {
     pd_lease_visit *visit;
     pd_entry_source tree;
     pd_entry_sink sink;
-    char last_folder[PD_TREE_MAX_PATH + 1];
+    pd_footprint footprint;
 } pd_counted_tree;
 
 pd_entry_source pd_counted_source(pd_counted_tree *counted);

@@ -1,7 +1,4 @@
 /* A lease's part of its tenant's stored bytes. */
-#include <stdio.h>
-#include <string.h>
-
 #include "base/path.h"
 #include "base/units.h"
 #include "runner/lease/parts.h"
@@ -9,10 +6,8 @@
 #include "runner/serve/upload.h"
 #include "runner/tenant/usage.h"
 
-#define BLOCK_BYTES (4 * PD_KIB)
-#define STEP_BYTES                                                                                 \
-    (4 * PD_MIB) /* reserved ahead, so that few files cost a write to the database                 \
-                  */
+/* Reserved ahead, so that few files cost a write to the database. */
+#define STEP_BYTES (4 * PD_MIB)
 
 static pd_holding holding_of(const pd_lease *lease)
 {
@@ -145,27 +140,10 @@ void pd_lease_visit_clear(pd_lease_visit *visit)
     settle(visit, false);
 }
 
-/* The folders on the way to an entry are made even if the tree does not name them. */
-static size_t count_new_folders(const char *last_folder, const char *folder)
-{
-    size_t count = 0;
-    for (PD_AUTO(char) *rest = pd_strdup(folder);
-         rest[0] != '\0' && pd_path_beneath(rest, last_folder) == NULL; count++) {
-        char *slash = strrchr(rest, '/');
-        *(slash != NULL ? slash : rest) = '\0';
-    }
-    return count;
-}
-
 static pd_status put_counted(void *context, const pd_entry *entry, pd_source content, pd_error *err)
 {
     pd_counted_tree *counted = context;
-    PD_AUTO(char) *parent = pd_path_parent(entry->path);
-    uint64_t blocks = PD_MAX((entry->size + BLOCK_BYTES - 1) / BLOCK_BYTES, 1U) +
-                      count_new_folders(counted->last_folder, parent);
-    PD_TRY(pd_lease_visit_store(counted->visit, blocks * BLOCK_BYTES, err));
-    (void)snprintf(counted->last_folder, sizeof counted->last_folder, "%s",
-                   S_ISDIR(entry->mode) ? entry->path : parent);
+    PD_TRY(pd_lease_visit_store(counted->visit, pd_footprint_add(&counted->footprint, entry), err));
     return pd_entry_put(counted->sink, entry, content, err);
 }
 

@@ -5,13 +5,12 @@
 #include <zlib.h>
 
 #include "base/fs.h"
-#include "base/path.h"
 #include "base/sync.h"
 #include "base/units.h"
+#include "runner/tenant/footprint.h"
 #include "sandbox/copy/folder.h"
 #include "sandbox/copy/tar.h"
 
-#define BLOCK_BYTES (4 * PD_KIB)
 #define TASK_MAX_BYTES PD_MIB
 
 typedef struct unpacking {
@@ -26,9 +25,7 @@ typedef struct unpacking {
     uint64_t tar_bytes;
 
     pd_entry_sink writer;
-    char *last_folder;
-    size_t entries;
-    uint64_t disk_bytes;
+    pd_footprint footprint;
     pd_sync sync;
 } unpacking;
 
@@ -38,7 +35,6 @@ static void unpacking_cleanup(unpacking *u)
         inflateEnd(&u->zlib);
     }
     free(u->chunk);
-    free(u->last_folder);
     pd_sync_cleanup(&u->sync);
 }
 
@@ -111,32 +107,14 @@ static pd_status read_tar(void *context, void *data, size_t capacity, size_t *le
     return u->tar_bytes <= u->upload->max_bytes ? PD_OK : refuse_size(u, err);
 }
 
-/* The writer makes the folders on an entry's way, up to hundreds of them for one header. */
-static size_t count_new_folders(unpacking *u, const pd_entry *entry)
-{
-    char *folder = S_ISDIR(entry->mode) ? pd_strdup(entry->path) : pd_path_parent(entry->path);
-    PD_AUTO(char) *rest = pd_strdup(folder);
-    size_t count = 0;
-    for (; rest[0] != '\0' && pd_path_beneath(rest, u->last_folder) == NULL; count++) {
-        char *slash = strrchr(rest, '/');
-        *(slash != NULL ? slash : rest) = '\0';
-    }
-    free(u->last_folder);
-    u->last_folder = folder;
-    return count;
-}
-
 static pd_status charge(unpacking *u, const pd_entry *entry, pd_error *err)
 {
-    size_t made = PD_MAX(count_new_folders(u, entry) + (S_ISDIR(entry->mode) ? 0 : 1), (size_t)1);
-    uint64_t bytes = (made + (PD_MAX(entry->size, (uint64_t)1) - 1) / BLOCK_BYTES) * BLOCK_BYTES;
-    u->entries += made;
-    u->disk_bytes += bytes;
-    if (u->entries > PD_UPLOAD_MAX_ENTRIES) {
+    uint64_t bytes = pd_footprint_add(&u->footprint, entry);
+    if (u->footprint.entries > PD_UPLOAD_MAX_ENTRIES) {
         return pd_error_set(err, PD_ERR_LIMIT, "the upload has more than %zu files and folders",
                             PD_UPLOAD_MAX_ENTRIES);
     }
-    if (u->disk_bytes > u->upload->max_bytes) {
+    if (u->footprint.bytes > u->upload->max_bytes) {
         return refuse_size(u, err);
     }
     return u->upload->reserve(u->upload->context, bytes, err);
@@ -199,8 +177,7 @@ static bool is_fault_of_tar(const pd_error *err)
 
 pd_status pd_upload_unpack(const pd_upload *upload, const char *folder, pd_error *err)
 {
-    PD_AUTO(unpacking) u = {upload, folder, .chunk = pd_alloc(PD_CHUNK_BYTES),
-                            .last_folder = pd_strdup("")};
+    PD_AUTO(unpacking) u = {upload, folder, .chunk = pd_alloc(PD_CHUNK_BYTES)};
     PD_AUTO(pd_fd) root = -1;
     PD_TRY(pd_folder_make(AT_FDCWD, folder, 0755, err));
     PD_TRY(pd_folder_open(AT_FDCWD, folder, &root, err));
