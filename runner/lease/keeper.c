@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "base/thread.h"
 #include "runner/lease/parts.h"
 #include "runner/network/proxy.h"
 #include "runner/tenant/audit.h"
@@ -261,9 +262,7 @@ static void *keep(void *context)
     pd_scratch_free(lease->snapshots);
     pd_host_free(lease->host);
     pd_lease_forget(lease);
-    if (lease->grant != NULL) {
-        pd_grant_free(PD_TAKE(lease->grant));
-    }
+    pd_grant_free(PD_TAKE(lease->grant));
     retire(lease);
     return NULL;
 }
@@ -274,15 +273,13 @@ pd_status pd_lease_launch(pd_lease *lease, pd_error *err)
     pthread_t thread;
     pthread_mutex_lock(&leases->lock);
     lease->visits = 1;
-    bool draining = leases->draining;
-    int failure = draining ? 0 : pthread_create(&thread, NULL, keep, lease);
-    if (!draining && failure == 0) {
+    pd_status status = leases->draining
+                           ? pd_error_set(err, PD_ERR_CANCELLED, "%s", ends[PD_LEASE_DRAINED].words)
+                           : pd_thread_start(&thread, keep, lease, err);
+    if (status == PD_OK) {
         lease->next = leases->first;
         leases->first = lease;
     }
     pthread_mutex_unlock(&leases->lock);
-    if (draining) {
-        return pd_error_set(err, PD_ERR_CANCELLED, "%s", ends[PD_LEASE_DRAINED].words);
-    }
-    return failure == 0 ? PD_OK : pd_error_os(err, failure, "start a thread");
+    return status;
 }

@@ -42,7 +42,7 @@ pd_status pd_service_cancel(pd_petition *petition, pd_error *err)
     record.state = PD_RECORD_CANCELLED;
     record.ended_ms = pd_data_now_ms();
     PD_TRY(pd_petition_change(petition, "run.cancel", record.id.text, write_state, &record, err));
-    (void)pd_queue_halt(held.service, held.desk, record.id.text, PD_HALT_TENANT);
+    (void)pd_desk_halt(held.service, held.desk, record.id.text, PD_HALT_TENANT);
     return PD_OK;
 }
 
@@ -50,7 +50,7 @@ static pd_status read_ended(pd_petition *petition, const pd_desk_lock *held, pd_
                             pd_error *err)
 {
     PD_TRY(pd_petition_record(petition, record, err));
-    PD_AUTO(pd_feed) *feed = pd_queue_feed(held->service, held->desk, record->id.text);
+    PD_AUTO(pd_feed) *feed = pd_desk_feed(held->service, held->desk, record->id.text);
     if (record->state == PD_RECORD_QUEUED || feed != NULL) {
         return pd_object(petition, PD_OBJECT_ACTIVE, err,
                          "run %s is %s; wait for its end, or cancel it", record->id.text,
@@ -89,9 +89,9 @@ pd_status pd_service_resume(pd_petition *petition, json_t *changes, pd_error *er
     record.trials_left = pd_run_record_total(&record, "planned") -
                          pd_run_record_total(&record, "finished") +
                          (retries ? pd_run_record_total(&record, "errors") : 0);
-    PD_TRY(pd_queue_check_room(petition, record.trials_left, err));
+    PD_TRY(pd_petition_check_room(petition, record.trials_left, err));
     PD_TRY(pd_petition_check_storage(petition, err));
-    pd_queue_enter(&held, &record);
+    pd_desk_enqueue(&held, &record);
     return pd_petition_change(petition, "run.resume", record.id.text, write_all, &record, err);
 }
 
@@ -149,7 +149,7 @@ static pd_status unlist_expired(expiry *e, pd_error *err)
     PD_AUTO(pd_desk_lock) held =
         pd_desk_lock_take(e->service, pd_desk_of(e->service, e->tenant->id));
     PD_TRY(find_expired(e, err));
-    PD_AUTO(pd_feed) *feed = pd_queue_feed(held.service, held.desk, e->record.id.text);
+    PD_AUTO(pd_feed) *feed = pd_desk_feed(held.service, held.desk, e->record.id.text);
     if (e->record.id.text[0] == '\0' || feed != NULL) {
         pd_run_record_cleanup(&e->record);
         return PD_OK;

@@ -49,7 +49,7 @@ static void count(running *r, const pd_progress *progress, uint64_t more_bytes)
     uint64_t before = e->appetite;
     e->appetite = pd_run_record_appetite(r->record);
     if (e->appetite < PD_MIN(before, pd_shares_capacity(e->service->parts.shares).sandboxes)) {
-        pd_queue_stir(e->service, e->desk);
+        pd_desk_stir(e->service, e->desk);
     }
 }
 

@@ -1,5 +1,6 @@
 #include "runner/serve/gauge.h"
 
+#include "base/thread.h"
 #include "runner/prepare/garbage.h"
 #include "runner/tenant/usage.h"
 
@@ -103,8 +104,8 @@ static void measure(pd_gauge *gauge)
     pthread_mutex_unlock(&gauge->lock);
     measure_cache(gauge);
     if (is_over_quota(gauge)) {
-        (void)pd_queue_halt(gauge->execution->service, gauge->execution->desk,
-                            gauge->execution->id.text, PD_HALT_STORAGE);
+        (void)pd_desk_halt(gauge->execution->service, gauge->execution->desk,
+                           gauge->execution->id.text, PD_HALT_STORAGE);
     }
 }
 
@@ -141,9 +142,9 @@ pd_status pd_gauge_start(pd_gauge *gauge, pd_host *host, pd_error *err)
         measure(gauge);
     }
     PD_TRY(pd_cancel_new(&gauge->done, err));
-    int failure = pthread_create(&gauge->thread, NULL, watch, gauge);
-    gauge->is_watching = failure == 0;
-    return failure == 0 ? PD_OK : pd_error_os(err, failure, "start a thread");
+    PD_TRY(pd_thread_start(&gauge->thread, watch, gauge, err));
+    gauge->is_watching = true;
+    return PD_OK;
 }
 
 void pd_gauge_stop(pd_gauge *gauge)

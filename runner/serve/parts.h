@@ -98,19 +98,19 @@ pd_desk_lock pd_desk_lock_take(pd_service *service, pd_desk *desk);
 void pd_desk_lock_cleanup(pd_desk_lock *held);
 
 /* Gives the record the last place in the queue, which holds once it is saved. */
-void pd_queue_enter(const pd_desk_lock *held, pd_run_record *record);
+void pd_desk_enqueue(const pd_desk_lock *held, pd_run_record *record);
 
 /* Starts what may start, unless somebody holds the lock. */
-void pd_queue_stir(pd_service *service, pd_desk *desk);
+void pd_desk_stir(pd_service *service, pd_desk *desk);
 
 /* Refuses `trials` more than the tenant's quota has room for. Only under the lock is that final. */
-pd_status pd_queue_check_room(pd_petition *petition, uint64_t trials, pd_error *err);
+pd_status pd_petition_check_room(pd_petition *petition, uint64_t trials, pd_error *err);
 
 /* The feed of a run that is executing, or NULL. The caller releases it. */
-pd_feed *pd_queue_feed(pd_service *service, pd_desk *desk, const char *id);
+pd_feed *pd_desk_feed(pd_service *service, pd_desk *desk, const char *id);
 
 /* Halts that run, or with NULL all of the desk's. Returns whether there was one. */
-bool pd_queue_halt(pd_service *service, pd_desk *desk, const char *id, pd_halt why);
+bool pd_desk_halt(pd_service *service, pd_desk *desk, const char *id, pd_halt why);
 
 /* With the service's lock held. */
 void pd_execution_halt(pd_execution *execution, pd_halt why);

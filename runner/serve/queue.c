@@ -8,6 +8,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/thread.h"
+
 enum {
     /* So many execute however hungry they are, so that a short run need not wait for a long one. */
     SIDE_BY_SIDE = 3,
@@ -21,7 +23,7 @@ pd_desk_lock pd_desk_lock_take(pd_service *service, pd_desk *desk)
     return (pd_desk_lock){service, desk};
 }
 
-pd_feed *pd_queue_feed(pd_service *service, pd_desk *desk, const char *id)
+pd_feed *pd_desk_feed(pd_service *service, pd_desk *desk, const char *id)
 {
     pd_feed *feed = NULL;
     pthread_mutex_lock(&service->lock);
@@ -38,7 +40,7 @@ void pd_execution_halt(pd_execution *execution, pd_halt why)
     pd_cancel_fire(execution->cancel);
 }
 
-bool pd_queue_halt(pd_service *service, pd_desk *desk, const char *id, pd_halt why)
+bool pd_desk_halt(pd_service *service, pd_desk *desk, const char *id, pd_halt why)
 {
     bool found = false;
     pthread_mutex_lock(&service->lock);
@@ -52,7 +54,7 @@ bool pd_queue_halt(pd_service *service, pd_desk *desk, const char *id, pd_halt w
     return found;
 }
 
-pd_status pd_queue_check_room(pd_petition *petition, uint64_t trials, pd_error *err)
+pd_status pd_petition_check_room(pd_petition *petition, uint64_t trials, pd_error *err)
 {
     pd_service *service = petition->service;
     uint64_t quota = petition->tenant->settings.queued_trials;
@@ -161,14 +163,14 @@ static pd_status start(pd_service *service, pd_desk *desk, pd_run_record *record
     pthread_t thread;
     pthread_mutex_lock(&service->lock);
     bool is_late = pd_cancel_fired(service->draining);
-    int failure = is_late ? 0 : pthread_create(&thread, NULL, carry_out, e);
-    if (!is_late && failure == 0) {
+    pd_status status = is_late ? PD_OK : pd_thread_start(&thread, carry_out, e, err);
+    if (!is_late && status == PD_OK) {
         e->execution.next = desk->executions;
         desk->executions = &PD_TAKE(e)->execution;
         service->threads++;
     }
     pthread_mutex_unlock(&service->lock);
-    return failure == 0 ? PD_OK : pd_error_os(err, failure, "start a thread");
+    return status;
 }
 
 /* Runs may ask for less than their appetite for a long time, as while they prepare their one task,
@@ -233,14 +235,14 @@ void pd_desk_lock_cleanup(pd_desk_lock *held)
     pthread_mutex_unlock(&service->lock);
 }
 
-void pd_queue_stir(pd_service *service, pd_desk *desk)
+void pd_desk_stir(pd_service *service, pd_desk *desk)
 {
     if (desk->has_queue && pthread_mutex_trylock(&desk->changing) == 0) {
         pd_desk_lock_cleanup(&(pd_desk_lock){service, desk});
     }
 }
 
-void pd_queue_enter(const pd_desk_lock *held, pd_run_record *record)
+void pd_desk_enqueue(const pd_desk_lock *held, pd_run_record *record)
 {
     record->state = PD_RECORD_QUEUED;
     record->turn = ++held->service->last_turn;

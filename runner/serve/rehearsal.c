@@ -1,6 +1,5 @@
 #include "runner/serve/rehearsal.h"
 
-#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -8,6 +7,7 @@
 
 #include "base/clip.h"
 #include "base/process.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "runner/serve/order.h"
 
@@ -94,7 +94,7 @@ void pd_rehearsal_main(void)
     uint64_t ceiling =
         resident_bytes() + (uint64_t)json_integer_value(json_object_get(script, "max_bytes"));
     pthread_t watcher;
-    if (pthread_create(&watcher, NULL, watch_memory, &ceiling) != 0) {
+    if (pd_thread_start(&watcher, watch_memory, &ceiling, &err) != PD_OK) {
         _exit(EXIT_FAILURE);
     }
     pd_load_options options = {.variable = look_up, .context = &secrets, .walls = &settings.walls};

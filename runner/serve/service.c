@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/thread.h"
+
 enum {
     ROUND_MS = 1000,
     RETRY_AFTER_S = 10,
@@ -81,7 +83,7 @@ void pd_seat_cleanup(pd_seat *seat)
 static pd_status tend(void *context, const pd_tenant *tenant, pd_error *err)
 {
     pd_service *service = context;
-    pd_queue_stir(service, pd_desk_of(service, tenant->id));
+    pd_desk_stir(service, pd_desk_of(service, tenant->id));
     if (pd_expire_runs(service, tenant, err) != PD_OK) {
         pd_log_printf(service->parts.log, PD_LOG_WARNING, "delete old runs of %s: %s", tenant->name,
                       err->message);
@@ -112,10 +114,7 @@ pd_status pd_service_open(pd_service_parts parts, pd_service **out, pd_error *er
     PD_TRY(pd_recount_runs(service, err));
     PD_TRY(pd_sql_get(pd_data_reader(parts.data), "SELECT max(turn) FROM runs", NULL, &turn, err));
     service->last_turn = turn != NULL ? strtoll(turn, NULL, 10) : 0;
-    int failure = pthread_create(&service->keeper, NULL, keep, service);
-    if (failure != 0) {
-        return pd_error_os(err, failure, "start a thread");
-    }
+    PD_TRY(pd_thread_start(&service->keeper, keep, service, err));
     service->has_keeper = true;
     *out = PD_TAKE(service);
     return PD_OK;
@@ -172,7 +171,7 @@ bool pd_service_end_work(pd_service *service, const char *tenant_id)
     if (pthread_mutex_trylock(&desk->changing) != 0) {
         return false;
     }
-    bool is_busy = pd_queue_halt(service, desk, NULL, PD_HALT_TENANT);
+    bool is_busy = pd_desk_halt(service, desk, NULL, PD_HALT_TENANT);
     pthread_mutex_unlock(&desk->changing);
     pthread_mutex_lock(&service->lock);
     is_busy |= desk->submits > 0 || desk->downloads > 0;

@@ -215,7 +215,7 @@ static pd_status plan_run(intake *in, pd_loaded *loaded, pd_error *err)
     }
     PD_TRY(pd_loaded_check(loaded, err));
     PD_TRY(check_models(in, loaded, err));
-    PD_TRY(pd_queue_check_room(in->petition, in->record.trials_left, err));
+    PD_TRY(pd_petition_check_room(in->petition, in->record.trials_left, err));
     PD_TRY(reserve_store(in, &loaded->ordered.plan, err));
     return pd_loaded_enrol(loaded, err);
 }
@@ -252,9 +252,9 @@ static pd_status commit(intake *in, json_t **run, pd_error *err)
     PD_TRY(insist_on(in, record->stored_bytes, err));
 
     PD_AUTO(pd_desk_lock) held = pd_desk_lock_take(petition->service, in->desk);
-    PD_TRY(pd_queue_check_room(petition, record->trials_left, err));
+    PD_TRY(pd_petition_check_room(petition, record->trials_left, err));
     record->created_ms = pd_data_now_ms();
-    pd_queue_enter(&held, record);
+    pd_desk_enqueue(&held, record);
     PD_TRY(pd_petition_change(petition, "run.submit", record->id.text, write_run, in, err));
     in->is_listed = true;
     *run = pd_run_record_view(record);
@@ -281,7 +281,7 @@ pd_status pd_service_submit(pd_petition *petition, const pd_submission *submissi
         return answer_repeat(&in, run, err);
     }
     PD_TRY(pd_petition_check_storage(petition, err));
-    PD_TRY(pd_queue_check_room(petition, 1, err));
+    PD_TRY(pd_petition_check_room(petition, 1, err));
     in.record = (pd_run_record){.order = json_deep_copy(submission->order),
                                 .reasons = json_array(),
                                 .warnings = json_array()};

@@ -49,10 +49,10 @@ pd_status pd_petition_find(pd_petition *petition, pd_feed **feed, pd_run_record 
                            pd_error *err)
 {
     pd_desk *desk = pd_desk_of(petition->service, petition->tenant->id);
-    *feed = pd_queue_feed(petition->service, desk, petition->run);
+    *feed = pd_desk_feed(petition->service, desk, petition->run);
     if (*feed == NULL) {
         PD_TRY(pd_petition_record(petition, record, err));
-        *feed = pd_queue_feed(petition->service, desk, petition->run);
+        *feed = pd_desk_feed(petition->service, desk, petition->run);
     }
     return PD_OK;
 }

@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "base/json.h"
+#include "base/thread.h"
 #include "runner/prepare/garbage.h"
 #include "runner/tenant/removal.h"
 #include "runner/tenant/sweep.h"
@@ -154,10 +155,7 @@ pd_status pd_steward_start(pd_steward_options options, pd_steward **out, pd_erro
     for (size_t i = 0; i < CHORES; i++) {
         worker *w = &steward->workers[i];
         *w = (worker){steward, &chores[i]};
-        int failure = pthread_create(&w->thread, NULL, work, w);
-        if (failure != 0) {
-            return pd_error_os(err, failure, "start a thread");
-        }
+        PD_TRY(pd_thread_start(&w->thread, work, w, err));
         w->is_started = true;
     }
     *out = PD_TAKE(steward);

@@ -6,6 +6,8 @@
 #include <string.h>
 #include <sys/queue.h>
 
+#include "base/thread.h"
+
 enum {
     ROUND_MS = 250,
     ROUNDS_PER_TOKEN_CHECK = 4,
@@ -145,10 +147,7 @@ pd_status pd_connections_new(pd_http_limits limits, pd_data *data, pd_connection
     pthread_mutex_init(&all->lock, NULL);
     TAILQ_INIT(&all->list);
     PD_TRY(pd_cancel_new(&all->done, err));
-    int failure = pthread_create(&all->watcher, NULL, watch, all);
-    if (failure != 0) {
-        return pd_error_os(err, failure, "start a thread");
-    }
+    PD_TRY(pd_thread_start(&all->watcher, watch, all, err));
     all->watching = true;
     *out = PD_TAKE(all);
     return PD_OK;

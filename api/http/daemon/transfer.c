@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "api/http/journal.h"
+#include "base/thread.h"
 
 enum {
     LINGER_MS = 2000
@@ -21,7 +22,8 @@ static void start_thread(pd_api_request *request)
 {
     request->body_duct = pd_duct_new();
     request->reply_duct = pd_duct_new();
-    request->has_thread = pthread_create(&request->thread, NULL, run_handler, request) == 0;
+    pd_error err;
+    request->has_thread = pd_thread_start(&request->thread, run_handler, request, &err) == PD_OK;
     if (!request->has_thread) {
         (void)pd_reply_unavailable(request, "the server has no thread to spare");
     }

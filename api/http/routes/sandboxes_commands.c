@@ -6,7 +6,9 @@
 #include "api/http/routes/sandboxes.h"
 #include "base/base64.h"
 #include "base/clip.h"
+#include "base/thread.h"
 #include "runner/lease/commands.h"
+#include "runner/serve/feed.h"
 
 #define MAX_OUTPUT_BYTES PD_MIB /* of each stream, in one reply */
 
@@ -115,8 +117,7 @@ static pd_status send_text(stream *s, const char *text, pd_error *err)
 
 static pd_status send_json(stream *s, const char *event, const json_t *value, pd_error *err)
 {
-    PD_AUTO(char) *line = pd_json_dump(value, false);
-    PD_AUTO(char) *text = pd_format("event: %s\ndata: %s\n", event, line);
+    PD_AUTO(char) *text = pd_event_text(event, 0, value);
     return send_text(s, text, err);
 }
 
@@ -156,10 +157,7 @@ static void *beat(void *context)
 static pd_status run_streamed(stream *s, pd_lease_visit *visit, pd_command command, json_t **result,
                               pd_error *err)
 {
-    int failure = pthread_create(&s->beater, NULL, beat, s);
-    if (failure != 0) {
-        return pd_error_os(err, failure, "start a thread");
-    }
+    PD_TRY(pd_thread_start(&s->beater, beat, s, err));
     command.output = (pd_sink){send_output, s};
     command.errors = (pd_sink){send_errors, s};
     pd_status status = pd_command_run(visit, &command, result, err);
