@@ -43,7 +43,7 @@ IDLE += " newuidmap podman"
 IDLE += " chromium tsc"
 LIBRARIES = (
     "cmocka expat jansson libarchive.a libc.a libcrypto libcurl libgit2 sqlite3 yaml-0.1 libz.a"
-    " libmicrohttpd diff highlight.js"
+    " libdeflate libmicrohttpd diff highlight.js"
 )
 
 
