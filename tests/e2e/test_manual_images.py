@@ -17,11 +17,13 @@ from support import BUILD, PACKAGE_PYTHON, read_trial, write_files
 
 pytestmark = pytest.mark.heavy
 
-NAMES = ("python:3.12", "python:3.12-bookworm", "bench/dates:1.0")
+NAMES = ("python:3.12", "python:3.12-bookworm", "bench/dates:1.0", "busybox:1.37")
 PYTEST = ("pytest", "iniconfig", "packaging", "pluggy", "pygments")
 PYTEST += ("exceptiongroup", "tomli", "typing_extensions")  # only before Python 3.11
 SCRIPTS = {
     "pytest": f"#!{images.PYTHON}\nimport pytest\nraise SystemExit(pytest.console_main())\n",
+    # The real busybox image has this, and Debian's build of it does not.
+    "adduser": '#!/bin/sh\necho "$2:x:2000:2000::/tmp:/bin/sh" >>/etc/passwd\n',
     # There is no package index and no Redis, so these only leave a trace.
     "pip": '#!/bin/sh\necho pip "$@" >>/tmp/build.log\n',
     "redis-server": '#!/bin/sh\necho redis-server "$@" >>/tmp/build.log\n',
@@ -91,6 +93,11 @@ def test_a_task_on_docker(reader, engine, task, leftovers):
     listed = reader.run(leftovers).stdout
     engine.docker("rm", left)
     assert left in listed
+
+
+def test_the_example_in_a_container(reader):
+    reader.run("paddock run configs/examples/docker --out out")
+    assert reader.scores("out") == {"agent": [1]}
 
 
 @covers("tasks.md", task="id: iso-week")

@@ -90,6 +90,11 @@ def test_the_life_of_a_run(reader, commands):
     assert reader.scores("night")["keywords"] == [0, 0, 1, 1, 1, 1]
 
 
+def test_the_local_examples_are_valid(reader):
+    said = reader.run("paddock validate configs/examples/local --epochs 1").stdout
+    assert "3 of 3 tasks are valid" in said
+
+
 @covers("agents.md", job="bundle:")
 def test_a_bundle(reader, model, job):
     reader.write_yaml("job.yaml", job, tasks="tasks", models={"big": model.model()})
@@ -250,8 +255,7 @@ def test_the_panel(paddock, witness, tmp_path, panel):
     shown[2].append("N errors")  # and a task that fails, fails for both agents
     with contextlib.closing(Terminal()) as terminal:
         terminal.start(paddock, "run", "job.yaml", "-j", 3, "--out", "out")
-        terminal.wait_for(lambda: len(witness.held) == 2 and "10/12" in "".join(terminal.panel))
-        assert sorted(shape(terminal.panel)) == sorted(shown)
+        terminal.wait_for(lambda: sorted(shape(terminal.panel)) == sorted(shown))
         witness.release()
         assert terminal.wait_for_exit() == 1
 

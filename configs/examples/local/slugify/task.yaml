@@ -5,3 +5,4 @@ prompt: |
   with none at either end, and note the fix in CHANGES.
 agent: {script: agent.sh}
 test: sh test.sh
+solution: {run: sh /tmp/solve.sh, files: [{from: agent.sh, to: /tmp/solve.sh}]}

@@ -12,3 +12,5 @@ agent:
     END
 timeout: 1m
 test: sh test.sh
+solution:
+  run: sed -i 's/^uniq -c errors.log/sort errors.log | uniq -c/' top.sh
