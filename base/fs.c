@@ -174,6 +174,17 @@ void pd_new_file_cleanup(pd_new_file *file)
     *file = PD_NEW_FILE;
 }
 
+pd_status pd_unnamed_file(const char *folder, int *out, pd_error *err)
+{
+    PD_AUTO(char) *path = pd_path_join(folder, ".paddock-XXXXXX");
+    PD_AUTO(pd_fd) fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0 || unlink(path) != 0) {
+        return pd_error_os(err, errno, "make a file in %s", folder);
+    }
+    *out = pd_fd_take(&fd);
+    return PD_OK;
+}
+
 pd_status pd_file_replace(int at, const char *path, pd_span content, bool sync, pd_error *err)
 {
     PD_AUTO(pd_new_file) file = PD_NEW_FILE;

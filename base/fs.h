@@ -56,6 +56,9 @@ pd_status pd_new_file_open(pd_new_file *file, int at, const char *path, mode_t m
 pd_status pd_new_file_commit(pd_new_file *file, bool sync, pd_error *err);
 void pd_new_file_cleanup(pd_new_file *file);
 
+/* An empty file in `folder`, to read and write, which goes when it is closed. */
+pd_status pd_unnamed_file(const char *folder, int *out, pd_error *err);
+
 /* Writes a pd_new_file in one go. */
 pd_status pd_file_replace(int at, const char *path, pd_span content, bool sync, pd_error *err);
 

@@ -1,25 +1,28 @@
-/* Storing a repository's files as they pass on their way into a sandbox, which spares reading them
- * back out of it for the baseline. */
+/* Storing a repository's files for the baseline without reading them back out of the sandbox.
+ *
+ * A thread stores them from the host, while the sandbox starts and they are sent. What is sent is
+ * only hashed, and an id counts only if both came to it. So a file that changes meanwhile is read
+ * back after all. */
 #ifndef PD_RUNNER_INTAKE_H
 #define PD_RUNNER_INTAKE_H
 
 #include "sandbox/copy/entry.h"
 #include "sandbox/diff/listing.h"
 
-/* The caller fills in `objects`, and zeroes the rest. */
-typedef struct pd_intake {
-    pd_objects *objects;
-    pd_entry_source tree;
-    pd_entry_sink sink;
-    pd_listing sent; /* unsorted; only what is no folder, and of that the type, size and id */
-} pd_intake;
+typedef struct pd_intake pd_intake;
 
-void pd_intake_cleanup(pd_intake *intake);
+/* Begins to store the files `paths` of the host's `folder`, and takes over that list. Nothing else
+ * may use `objects` until it is finished or freed. */
+pd_intake *pd_intake_begin(const char *folder, pd_strings *paths, pd_objects *objects, bool packs,
+                           pd_wait wait);
+void pd_intake_free(pd_intake *intake);
+PD_DEFINE_AUTO(pd_intake, pd_intake_free)
 
-/* The same entries as `tree`. It is fed once, and the intake must outlive it. */
+/* The same entries as `tree`. It is fed once. */
 pd_entry_source pd_intake_source(pd_intake *intake, pd_entry_source tree);
 
-/* Gives the ids to a listing of where the files went, which nothing has changed since. */
-void pd_intake_identify(const pd_intake *intake, pd_listing *listing);
+/* Waits for the storing, and gives the ids to a listing of where the tree went, which nothing has
+ * changed since. */
+pd_status pd_intake_finish(pd_intake *intake, pd_listing *listing, pd_error *err);
 
 #endif

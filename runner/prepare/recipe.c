@@ -185,9 +185,10 @@ static pd_status copy_files(pd_recipe *recipe, pd_sandbox *sandbox, pd_error *er
 }
 
 /* `files` go in before the commit, so that `git status` starts clean with them too. */
-static pd_status copy_in(pd_recipe *recipe, pd_sandbox *sandbox, pd_objects *objects,
-                         pd_listing *listing, pd_error *err)
+static pd_status copy_in(pd_recipe *recipe, pd_repository *repository, pd_listing *listing,
+                         pd_error *err)
 {
+    pd_sandbox *sandbox = repository->sandbox;
     const pd_task_copies *files = &recipe->prepared->task->files;
     for (size_t i = 0; i < files->count; i++) {
         if (pd_task_source_look_in_image(&recipe->files[i], sandbox, err) != PD_OK) {
@@ -198,16 +199,12 @@ static pd_status copy_in(pd_recipe *recipe, pd_sandbox *sandbox, pd_objects *obj
     if (pd_prepared_is_whole(recipe->prepared)) {
         return copy_files(recipe, sandbox, err);
     }
-    PD_AUTO(pd_repository) repository = {.source = &recipe->repo,
-                                         .sandbox = sandbox,
-                                         .unsavable = &recipe->prepared->image->unsavable,
-                                         .objects = objects};
     if (pd_task_source_look_in_image(&recipe->repo, sandbox, err) != PD_OK ||
-        pd_repository_lay_files(&repository, err) != PD_OK) {
+        pd_repository_lay_files(repository, err) != PD_OK) {
         return pd_error_wrap(err, "repo");
     }
     PD_TRY(copy_files(recipe, sandbox, err));
-    if (pd_repository_lay_history(&repository, listing, err) != PD_OK) {
+    if (pd_repository_lay_history(repository, listing, err) != PD_OK) {
         return pd_error_wrap(err, "repo");
     }
     return PD_OK;
@@ -237,15 +234,14 @@ static void distrust_volumes(pd_prepared *prepared, const char *real_workdir)
     }
 }
 
-static pd_status fill(pd_recipe *recipe, pd_sandbox *sandbox, pd_transcript *log, pd_error *err)
+static pd_status fill(pd_recipe *recipe, pd_repository *repository, pd_transcript *log,
+                      pd_error *err)
 {
+    pd_sandbox *sandbox = repository->sandbox;
     pd_prepared *prepared = recipe->prepared;
     const pd_task *task = prepared->task;
-    PD_AUTO(char) *folder = pd_path_join(prepared->scratch->path, PD_OBJECTS_FOLDER);
-    PD_AUTO(pd_objects) *objects = NULL;
     PD_AUTO(pd_listing) copied = {0};
-    PD_TRY(pd_objects_open(folder, NULL, &objects, err));
-    PD_TRY(copy_in(recipe, sandbox, objects, &copied, err));
+    PD_TRY(copy_in(recipe, repository, &copied, err));
     PD_TRY(pd_setup_run(log, sandbox, task, SETUP_TIMEOUT_MS, prepared->scratch->path, err));
     PD_TRY(pd_sandbox_stop_all(sandbox, err));
 
@@ -257,7 +253,7 @@ static pd_status fill(pd_recipe *recipe, pd_sandbox *sandbox, pd_transcript *log
         PD_TRY(pd_workdir_list(&workdir, false, &baseline->listing, err));
         pd_listing_inherit(&baseline->listing, &copied, PD_TRUST_STAMPS);
     }
-    PD_TRY(pd_basis_settle(baseline, &workdir, objects, err));
+    PD_TRY(pd_basis_settle(baseline, &workdir, repository->objects, err));
     prepared->tree = pd_oid_format(baseline->tree);
     prepared->listing = baseline->listing;
     baseline->listing = (pd_listing){0};
@@ -270,14 +266,23 @@ static pd_status fill(pd_recipe *recipe, pd_sandbox *sandbox, pd_transcript *log
 pd_status pd_recipe_follow(pd_recipe *recipe, pd_transcript *log, pd_error *err)
 {
     pd_prepared *prepared = recipe->prepared;
-    const pd_task *task = prepared->task;
     PD_TRY(check_savable(prepared, "workdir", "", err));
 
+    PD_AUTO(char) *folder = pd_path_join(prepared->scratch->path, PD_OBJECTS_FOLDER);
+    PD_AUTO(pd_objects) *objects = NULL;
     PD_AUTO(pd_sandbox) *sandbox = NULL;
+    PD_TRY(pd_objects_open(folder, NULL, &objects, err));
+    PD_AUTO(pd_repository) repository = {&recipe->repo, .unsavable = &prepared->image->unsavable,
+                                         .objects = objects};
+    if (!pd_prepared_is_whole(prepared)) {
+        pd_repository_begin(&repository, prepared->engine);
+    }
+    const pd_task *task = prepared->task;
     pd_task_network network =
         task->setup.count > 0 ? task->sandbox.setup_network.kind : pd_task_idle_network(task);
     PD_TRY(pd_prepared_start(prepared, network, &sandbox, err));
-    pd_status status = fill(recipe, sandbox, log, err);
+    repository.sandbox = sandbox;
+    pd_status status = fill(recipe, &repository, log, err);
     PD_TRY(pd_sandbox_check_disk(sandbox, err));
     if (status != PD_OK) {
         /* A setup that destroys its own sandbox would do so again. */

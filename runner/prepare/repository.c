@@ -7,6 +7,7 @@
 
 void pd_repository_cleanup(pd_repository *repository)
 {
+    pd_intake_free(repository->intake);
     pd_strings_cleanup(&repository->delivered);
     pd_listing_cleanup(&repository->copied);
     pd_strings_cleanup(&repository->tracked);
@@ -20,6 +21,33 @@ void pd_repository_cleanup(pd_repository *repository)
 static pd_workdir workdir_of(const pd_repository *r)
 {
     return (pd_workdir){.sandbox = r->sandbox, .path = r->sandbox->workdir, .still = true};
+}
+
+/* One file is far quicker to write, save and remove than thousands. But a state that is carried
+ * leaves out each file that it also has as a loose object. */
+static bool likes_packs(const pd_engine *engine)
+{
+    return engine->carried == NULL;
+}
+
+/* A copy from a sandbox is unlocked as it is read, which two walks must not do at once. */
+void pd_repository_begin(pd_repository *repository, const pd_engine *engine)
+{
+    pd_task_source *source = repository->source;
+    pd_error met_again;
+    PD_AUTO(pd_fd) root = -1;
+    if (source->place.path == NULL || source->place.from_sandbox ||
+        pd_folder_open(AT_FDCWD, source->place.path, &root, &met_again) != PD_OK) {
+        return;
+    }
+    PD_AUTO(pd_strings) paths = {0};
+    pd_wait wait = pd_host_wait(source->host);
+    pd_walk_options options = {pd_task_source_selector(source), .wait = wait, .in_parallel = true};
+    source->delivered = &paths;
+    (void)pd_walk(root, &options, &met_again);
+    source->delivered = NULL;
+    repository->intake =
+        pd_intake_begin(source->place.path, &paths, repository->objects, likes_packs(engine), wait);
 }
 
 static bool is_copied(const pd_repository *r)
@@ -225,16 +253,14 @@ static pd_status copy_in(pd_repository *r, pd_error *err)
         }
     }
     PD_TRY(give(r, r->workdir, err));
-    PD_AUTO(pd_intake) intake = {r->objects};
-    r->source->intake = &intake;
+    r->source->intake = r->intake;
     r->source->delivered = &r->delivered;
     PD_TRY(pd_task_source_put(r->source, r->sandbox, "", r->sandbox->user, err));
     pd_strings_sort(&r->delivered);
     note_index(r, r->workdir, r->source->checkout);
     pd_workdir workdir = workdir_of(r);
     PD_TRY(pd_workdir_list(&workdir, true, &r->copied, err));
-    pd_intake_identify(&intake, &r->copied);
-    return PD_OK;
+    return r->intake != NULL ? pd_intake_finish(r->intake, &r->copied, err) : PD_OK;
 }
 
 pd_status pd_repository_lay_files(pd_repository *repository, pd_error *err)
@@ -265,9 +291,7 @@ static pd_status feed_history(void *context, pd_entry_sink sink, pd_error *err)
     }
     size_t count = 0;
     PD_AUTO(void) *items = pd_basis_items(h->commit, &count);
-    /* One file is far quicker to write, save and remove than thousands. But a state that is carried
-     * leaves out each file that it also has as a loose object. */
-    bool packed = h->repository->sandbox->instance->engine->carried == NULL;
+    bool packed = likes_packs(h->repository->sandbox->instance->engine);
     return pd_history_fresh(h->repository->objects, items, count, packed, sink, wait, err);
 }
 

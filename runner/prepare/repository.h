@@ -6,13 +6,14 @@
 #include "runner/prepare/source.h"
 #include "sandbox/diff/basis.h"
 
-/* The caller fills in the first four members, and zeroes the rest. */
+/* The caller fills in the first four members, `sandbox` once there is one, and zeroes the rest. */
 typedef struct pd_repository {
     pd_task_source *source;
     pd_sandbox *sandbox;
     const pd_strings *unsavable; /* the image's */
     pd_objects *objects;         /* the baseline's */
 
+    pd_intake *intake;           /* or NULL */
     char *workdir;               /* its real path */
     pd_strings delivered;        /* the paths that were copied in, sorted */
     pd_listing copied;           /* the work directory just after that */
@@ -24,6 +25,9 @@ typedef struct pd_repository {
 } pd_repository;
 
 void pd_repository_cleanup(pd_repository *repository);
+
+/* Before its sandbox starts: begins to store a repository that is on the host. */
+void pd_repository_begin(pd_repository *repository, const pd_engine *engine);
 
 /* Copies it in, or filters the one that the image has. */
 pd_status pd_repository_lay_files(pd_repository *repository, pd_error *err);

@@ -5,8 +5,11 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/crew.h"
 #include "base/fs.h"
 #include "base/path.h"
+
+#define HANDED_MAX_BYTES (128 * PD_KIB)
 
 /* A folder's mode and time are set last: the first may forbid writing, which changes the second. */
 typedef struct folder_finish {
@@ -26,7 +29,20 @@ typedef struct writer {
     folder_finish *finishes;
     size_t finish_count;
     pd_tally tally;
+    pd_entry_source tree;
+    pd_crew *crew; /* NULL when it writes alone */
+    _Atomic bool has_failed;
 } writer;
+
+/* A job of its crew: a new file that waits for its content; or, with no path, the whole tree. */
+typedef struct filling {
+    writer *writer;
+    char *path;
+    pd_entry entry;
+    pd_fd folder;
+    pd_fd file;
+    char content[];
+} filling;
 
 static void writer_cleanup(writer *w)
 {
@@ -184,7 +200,7 @@ static bool has_owner(const pd_folder_options *options, const pd_entry *entry,
 }
 
 /* It makes no call that would change nothing: on FUSE each is a trip to another process. */
-static pd_status fill_file(writer *w, int file, const pd_entry *entry, pd_source content,
+static pd_status fill_file(const writer *w, int file, const pd_entry *entry, pd_source content,
                            pd_error *err)
 {
     PD_AUTO(pd_fd) fd = file;
@@ -269,19 +285,57 @@ static pd_status replace_leaf(writer *w, const pd_entry *entry, pd_source conten
     return status == PD_OK ? PD_OK : pd_error_wrap(err, "%s", entry->path);
 }
 
+static pd_status fill_new(const writer *w, int folder, int file, const pd_entry *entry,
+                          pd_source content, pd_error *err)
+{
+    if (fill_file(w, file, entry, content, err) != PD_OK) {
+        (void)unlinkat(folder, pd_path_name(entry->path), 0);
+        return pd_error_wrap(err, "%s", entry->path);
+    }
+    return PD_OK;
+}
+
+/* Takes over `job`. What it lacks of its size fails it. */
+static pd_status finish_filling(filling *job, size_t length, pd_error *err)
+{
+    pd_span content = {job->content, length};
+    pd_status status =
+        fill_new(job->writer, job->folder, job->file, &job->entry, pd_span_source(&content), err);
+    pd_fd_cleanup(&job->folder);
+    free(job->path);
+    free(job);
+    return status;
+}
+
+/* Takes over both descriptors. */
+static pd_status hand_over(writer *w, int folder, int file, const pd_entry *entry,
+                           pd_source content, pd_error *err)
+{
+    filling *job = pd_realloc(NULL, sizeof *job + entry->size);
+    *job = (filling){w, pd_strdup(entry->path), *entry, folder, file};
+    job->entry.path = job->path;
+    size_t length = 0;
+    if (pd_source_fill(content, job->content, entry->size, &length, err) != PD_OK) {
+        pd_error cut_short;
+        (void)finish_filling(job, 0, &cut_short);
+        return pd_error_wrap(err, "%s", entry->path);
+    }
+    bool is_taken = length == entry->size && pd_crew_offer(w->crew, job);
+    return is_taken ? PD_OK : finish_filling(job, length, err);
+}
+
 /* Most are files whose name is free, so that is tried before looking. */
 static pd_status put_leaf(writer *w, const pd_entry *entry, pd_source content, pd_error *err)
 {
     const char *name = pd_path_name(entry->path);
-    int fd = S_ISREG(entry->mode) && entry->same_as == NULL ? open_new(w, name, entry) : -1;
-    if (fd < 0) {
+    int file = S_ISREG(entry->mode) && entry->same_as == NULL ? open_new(w, name, entry) : -1;
+    if (file < 0) {
         return replace_leaf(w, entry, content, err);
     }
-    if (fill_file(w, fd, entry, content, err) != PD_OK) {
-        (void)unlinkat(w->current, name, 0);
-        return pd_error_wrap(err, "%s", entry->path);
-    }
-    return PD_OK;
+    bool is_small = w->crew != NULL && entry->size <= HANDED_MAX_BYTES;
+    int folder = is_small ? fcntl(w->current, F_DUPFD_CLOEXEC, 0) : -1;
+    return folder >= 0 ? hand_over(w, folder, file, entry, content, err)
+                       : fill_new(w, w->current, file, entry, content, err);
 }
 
 static pd_status put_root(writer *w, const pd_entry *entry, pd_error *err)
@@ -299,6 +353,9 @@ static pd_status put_root(writer *w, const pd_entry *entry, pd_error *err)
 static pd_status put(void *context, const pd_entry *entry, pd_source content, pd_error *err)
 {
     writer *w = context;
+    if (w->has_failed) {
+        return pd_error_set(err, PD_ERR_CANCELLED, "cancelled");
+    }
     PD_TRY(pd_tally_add(&w->tally, entry, err));
     PD_TRY(open_root(w, err));
     if (entry->path[0] == '\0') {
@@ -326,12 +383,31 @@ static pd_status finish_folder(writer *w, const folder_finish *finish, pd_error 
     return PD_OK;
 }
 
+static pd_status work(pd_crew *crew, void *context, pd_error *err)
+{
+    filling *job = context;
+    writer *w = job->writer;
+    if (job->path != NULL) {
+        pd_status status = finish_filling(job, job->entry.size, err);
+        if (status != PD_OK) {
+            w->has_failed = true;
+        }
+        return status;
+    }
+    w->crew = crew;
+    pd_status status = pd_entry_feed(w->tree, (pd_entry_sink){put, w}, err);
+    /* The failure that stopped it is the one to tell. */
+    return status == PD_ERR_CANCELLED && w->has_failed ? PD_OK : status;
+}
+
 pd_status pd_folder_write(int at, const char *path, const pd_folder_options *options,
                           pd_entry_source tree, pd_error *err)
 {
     PD_AUTO(writer) w = {
-        .at = at, .root_path = path, .options = options, .root = -1, .current = -1};
-    PD_TRY(pd_entry_feed(tree, (pd_entry_sink){put, &w}, err));
+        .at = at, .root_path = path, .options = options, .root = -1, .current = -1, .tree = tree};
+    filling all = {&w};
+    PD_TRY(options->in_parallel ? pd_crew_run(PD_CREW_WAITS, work, &all, err)
+                                : work(NULL, &all, err));
     PD_TRY(open_root(&w, err));
     for (size_t i = w.finish_count; i-- > 0;) {
         PD_TRY(finish_folder(&w, &w.finishes[i], err));

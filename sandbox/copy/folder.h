@@ -20,6 +20,9 @@ typedef struct pd_folder_options {
      * owner. */
     bool displace;
     bool restore; /* for root: a folder that exists gets its entry's mode, time and owner too */
+    /* Other threads fill small files, since on FUSE each call waits for another process. The tree
+     * is then fed on any one thread. */
+    bool in_parallel;
 } pd_folder_options;
 
 /* Merges `tree` into the folder `path`, which is made if it is missing. Missing folders on an

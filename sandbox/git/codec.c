@@ -162,6 +162,15 @@ pd_status pd_squeeze(pd_squeezer *squeezer, pd_span content, pd_sink out, pd_err
     return pd_sink_write(out, blocks, length, err);
 }
 
+pd_status pd_squeeze_whole(pd_squeezer *squeezer, pd_span content, pd_sink out, pd_error *err)
+{
+    char sum[4];
+    pd_number_put(sum, sizeof sum, pd_adler32(1, content));
+    PD_TRY(pd_sink_write(out, PD_ZLIB_START, sizeof PD_ZLIB_START - 1, err));
+    PD_TRY(pd_squeeze(squeezer, content, out, err));
+    return pd_sink_write(out, sum, sizeof sum, err);
+}
+
 void pd_squeezer_free(pd_squeezer *squeezer)
 {
     if (squeezer != NULL) {

@@ -5,6 +5,7 @@
 
 #include "sandbox/git/objects.h"
 
+#define PD_ZLIB_START "\x78\x01"
 #define PD_BASE85_DIGITS                                                                           \
     "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~"
 
@@ -39,6 +40,8 @@ typedef struct pd_squeezer pd_squeezer;
 
 pd_squeezer *pd_squeezer_new(void);
 pd_status pd_squeeze(pd_squeezer *squeezer, pd_span content, pd_sink out, pd_error *err);
+/* The same blocks as a whole zlib stream. */
+pd_status pd_squeeze_whole(pd_squeezer *squeezer, pd_span content, pd_sink out, pd_error *err);
 void pd_squeezer_free(pd_squeezer *squeezer);
 
 /* Each goes on from the sum so far; they start from 1 and 0. */

@@ -20,8 +20,10 @@ typedef struct lead {
 
 static lead lead_of(size_t header_length)
 {
-    return (lead){
-        {0x78, 0x01, 0, (unsigned char)header_length, 0, (unsigned char)~header_length, 0xff}};
+    lead made = {
+        {[LENGTH_AT] = (unsigned char)header_length, 0, (unsigned char)~header_length, 0xff}};
+    memcpy(made.bytes, PD_ZLIB_START, ZLIB_BYTES);
+    return made;
 }
 
 static uint32_t sum_of(const pd_object_header *header)
@@ -147,7 +149,7 @@ static uint32_t sum_without(uint32_t whole, uint32_t prefix, uint64_t later_byte
 pd_status pd_drafted_copy(pd_drafted *object, pd_sink out, pd_error *err)
 {
     char whole[SUM_BYTES];
-    PD_TRY(pd_sink_write(out, lead_of(0).bytes, ZLIB_BYTES, err));
+    PD_TRY(pd_sink_write(out, PD_ZLIB_START, ZLIB_BYTES, err));
     PD_TRY(pd_stream_copy_exactly(pd_fd_source(&object->fd), out, object->block_bytes, err));
     PD_TRY(read_exactly(&object->fd, whole, sizeof whole, err));
     uint32_t sum = (uint32_t)pd_number_get(whole, sizeof whole);

@@ -1,5 +1,6 @@
-/* A store is a folder of loose objects. libgit2 reads them. We write them, since its writer hashes
- * slowly, compresses what is there already, and does not say that the disk is full. */
+/* A store is a folder of loose objects, and perhaps a pack. libgit2 reads them. We write them,
+ * since its writer hashes slowly, compresses what is there already, and does not say that the disk
+ * is full. */
 #include "sandbox/git/objects.h"
 
 #include <errno.h>
@@ -8,6 +9,7 @@
 
 #include "base/fs.h"
 #include "sandbox/git/draft.h"
+#include "sandbox/git/hoard.h"
 #include "sandbox/git/store.h"
 
 /* A blob up to this size is hashed before anything is compressed or written. */
@@ -18,6 +20,8 @@ struct pd_objects {
     int *fds;
     pd_sha1 *sha1;
     pd_squeezer *squeezer;
+    pd_hoard *hoard; /* while a pack is being written */
+    pd_strings packs;
     pd_database *database;               /* opened at the first read */
     pd_oid relied_on[PD_SYNC_MAX_PATHS]; /* in the first folder; there may be more than fit */
     size_t relied_on_count;
@@ -70,6 +74,8 @@ void pd_objects_free(pd_objects *objects)
     pd_database_free(objects->database);
     pd_sha1_free(objects->sha1);
     pd_squeezer_free(objects->squeezer);
+    pd_hoard_free(objects->hoard);
+    pd_strings_cleanup(&objects->packs);
     free(objects->fds);
     free(objects);
 }
@@ -132,6 +138,9 @@ pd_status pd_objects_write(pd_objects *objects, const char *type, pd_span conten
     pd_sha1_add(objects->sha1, header.text, header.length);
     pd_sha1_add(objects->sha1, content.data, content.length);
     *out = pd_sha1_finish(objects->sha1);
+    if (objects->hoard != NULL && strcmp(type, "blob") == 0) {
+        return pd_hoard_add(objects->hoard, *out, content, objects->squeezer, err);
+    }
     if (is_stored(objects, *out)) {
         return PD_OK;
     }
@@ -196,6 +205,24 @@ pd_status pd_objects_open_file(pd_objects *objects, pd_oid id, int *out, struct 
                            objects->folders.items[0]);
     }
     return pd_file_open(folder, pd_loose_name_of(id).path, out, info, err);
+}
+
+void pd_objects_begin_pack(pd_objects *objects)
+{
+    objects->hoard = pd_hoard_new(pd_objects_folder(objects));
+}
+
+pd_status pd_objects_end_pack(pd_objects *objects, pd_error *err)
+{
+    pd_status status =
+        objects->hoard != NULL ? pd_hoard_finish(objects->hoard, &objects->packs, err) : PD_OK;
+    pd_hoard_free(PD_TAKE(objects->hoard));
+    return status;
+}
+
+void pd_objects_packs(const pd_objects *objects, pd_strings *out)
+{
+    pd_strings_add_all(out, pd_strings_argv(&objects->packs));
 }
 
 const char *pd_objects_folder(const pd_objects *objects)

@@ -43,6 +43,11 @@ PD_DEFINE_AUTO(pd_objects, pd_objects_free)
 pd_status pd_objects_write_blob(pd_objects *objects, pd_source content, uint64_t size, pd_oid *out,
                                 pd_error *err);
 
+/* Between these two, small blobs go into one pack, which costs far less than a file for each. They
+ * cannot be read until its end, and pd_objects_sync does not cover them. Once for a folder. */
+void pd_objects_begin_pack(pd_objects *objects);
+pd_status pd_objects_end_pack(pd_objects *objects, pd_error *err); /* if one was begun */
+
 /* Stores the trees that hold `items`, which are sorted by strcmp of their paths, and none of which
  * git refuses. No items give the empty tree. */
 pd_status pd_objects_write_tree(pd_objects *objects, const pd_tree_item *items, size_t count,

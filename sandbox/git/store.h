@@ -23,6 +23,9 @@ pd_status pd_objects_open_file(pd_objects *objects, pd_oid id, int *out, struct 
 /* The one that takes the writes. */
 const char *pd_objects_folder(const pd_objects *objects);
 
+/* Adds the path of the pack that this handle has written, if any. */
+void pd_objects_packs(const pd_objects *objects, pd_strings *out);
+
 /* The store as libgit2 sees it; it lives as long as `objects`. */
 pd_status pd_objects_database(pd_objects *objects, pd_database **out, pd_error *err);
 

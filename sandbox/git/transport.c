@@ -115,11 +115,7 @@ static pd_status judge(const pd_http_reply *reply, pd_error *err)
 
 static pd_status send_request(exchange *x, pd_error *err)
 {
-    PD_AUTO(char) *path = pd_path_join(x->channel->route->folder, "reply-XXXXXX");
-    x->reply = mkostemp(path, O_CLOEXEC);
-    if (x->reply < 0 || unlink(path) != 0) {
-        return pd_error_os(err, errno, "make a file in the cache");
-    }
+    PD_TRY(pd_unnamed_file(x->channel->route->folder, &x->reply, err));
     for (int redirects = 0;; redirects++) {
         PD_AUTO(pd_http_reply) reply = {.body.max_bytes = PD_MIB};
         PD_TRY(send_once(x, &reply, err));

@@ -200,6 +200,7 @@ static pd_status unpack(operation *op, pd_error *err)
     if ((op->request->flags & PD_REQUEST_CARRIED) != 0) {
         return pd_carried_unpack(op->in, op->path, &op->writing, err);
     }
+    op->writing.in_parallel = true;
     return pd_folder_write(AT_FDCWD, op->path, &op->writing, pd_tar_source(&op->in), err);
 }
 

@@ -2,6 +2,9 @@
 #include "tests/support/testing.h"
 
 #include <locale.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
 
 #include "sandbox/copy/folder.h"
 #include "sandbox/copy/tar.h"
@@ -60,6 +63,43 @@ static void a_short_file_is_an_error_and_is_not_kept(void **state)
     assert_int_equal(unpack((pd_span){tar.data, tar.length}, &err), PD_ERR_IO);
 }
 
+static pd_status unpack_in_parallel(pd_span bytes, const char *to, pd_error *err)
+{
+    pd_source in = pd_span_source(&bytes);
+    return pd_folder_write(AT_FDCWD, to, &(pd_folder_options){.in_parallel = true},
+                           pd_tar_source(&in), err);
+}
+
+static void threads_write_the_same_tree_and_keep_no_part_of_a_file(void **state)
+{
+    (void)state;
+    pd_error err;
+    test_sh(
+        "mkdir -p src/d/e; cd src; for n in $(seq 0 60); do seq $n >d/$n; seq $n >d/e/$n; done\n"
+        "seq 9000 >d/30; seq 90000 >large; ln d/7 hard; ln -s d link; chmod 400 d/3\n"
+        "chmod 757 d/4; touch -d @1000000000 d/5; chmod 555 d/e");
+    PD_AUTO(pd_buffer) tar = {0};
+    assert_ok(pack("src", &tar, &err));
+    pd_span whole = {tar.data, tar.length};
+    assert_ok(unpack_in_parallel(whole, "dst", &err));
+    test_sh("diff -r src dst; list() { find $1 -mindepth 1 -printf '%P %M %n %T@\\n' | sort; }\n"
+            "list src >wanted; list dst | diff wanted -");
+
+    const char *within = memmem(tar.data, tar.length, "\n8000\n", 6);
+    assert_fails(unpack_in_parallel((pd_span){tar.data, (size_t)(within - tar.data)}, "cut", &err),
+                 PD_ERR_IO, "d/30");
+
+    struct rlimit usual;
+    assert_int_equal(getrlimit(RLIMIT_FSIZE, &usual), 0);
+    (void)signal(SIGXFSZ, SIG_IGN);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &(struct rlimit){4096, usual.rlim_max}), 0);
+    pd_status status = unpack_in_parallel(whole, "full", &err);
+    assert_int_equal(setrlimit(RLIMIT_FSIZE, &usual), 0);
+    assert_int_not_equal(status, PD_OK);
+    assert_non_null(strstr(err.message, "File too large"));
+    test_sh("test -e cut/d/29 -a ! -e cut/d/30 -a -e full/d/29 -a ! -e full/d/30");
+}
+
 static void no_entry_gets_out(void **state)
 {
     (void)state;
@@ -112,6 +152,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         test_in_folder(a_stream_cut_anywhere_is_an_error),
         test_in_folder(a_short_file_is_an_error_and_is_not_kept),
+        test_in_folder(threads_write_the_same_tree_and_keep_no_part_of_a_file),
         test_in_folder(no_entry_gets_out),
         test_in_folder(sparse_files_are_refused_and_devices_passed_over),
         test_in_folder(names_keep_their_bytes_in_a_utf8_locale),

@@ -201,16 +201,6 @@ static pd_status send_build(build *self, int *tar, const char *dockerfile_in_tar
     return PD_OK;
 }
 
-static pd_status open_spool(const char *folder, pd_fd *spool, pd_error *err)
-{
-    PD_AUTO(char) *path = pd_path_join(folder, "context-XXXXXX");
-    *spool = mkostemp(path, O_CLOEXEC);
-    if (*spool < 0 || unlink(path) != 0) {
-        return pd_error_os(err, errno, "make a file in %s", folder);
-    }
-    return PD_OK;
-}
-
 /* Two builds that share a step would each make a layer of their own for it. Later the engine's
  * cache would give both the newer one, and an unchanged context would get another id. */
 static pd_status await_turn(const build *self, pd_fd *lock, pd_error *err)
@@ -268,7 +258,7 @@ static pd_status run_build(build *self, const pd_buffer *restated, pd_error *err
     PD_AUTO(pd_fd) tar = -1;
     PD_AUTO(char) *name = NULL;
     PD_TRY(await_turn(self, &lock, err));
-    PD_TRY(open_spool(self->docker->folder, &tar, err));
+    PD_TRY(pd_unnamed_file(self->docker->folder, &tar, err));
     PD_TRY(pd_docker_pack_context(&context, self->wait, pd_fd_sink(&tar), &name, err));
     if (lseek(tar, 0, SEEK_SET) != 0) {
         return pd_error_os(err, errno, "rewind the context");
