@@ -26,7 +26,7 @@ from support import BUILD, PACKAGE_PYTHON, Program, unavailable
 from witness import listening
 
 # These start first, so that no worker is left with one at the end.
-LONG_FILES = {"dev", "engine_programs", "harbor", "inspect", "install", "kills", "recipes"}
+LONG_FILES = {"engine_programs", "harbor", "inspect", "install", "kills", "recipes"}
 LONG_FILES |= {"kubernetes", "kubernetes_deployment", "kubernetes_faults"}
 
 

@@ -1,13 +1,12 @@
 """./dev, on a copy of the checkout and a PATH of stand-ins, so that nothing is ever installed."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import ROOT, read_results, write_files
+from support import ROOT, write_files
 
 BASICS = "awk bash basename cat chmod cmp cp date env find ln mkdir mktemp mv nproc readlink rm sh"
 BASICS += " nice sed sha256sum sort"
@@ -326,26 +325,3 @@ def test_fuzz_runs_each_target_and_fails_on_a_finding(host):
 def test_bad_arguments_get_the_usage(host, args):
     assert "usage: ./dev" in host.dev(*args, expect=2)
     assert host.calls("cmake") == []
-
-
-@pytest.mark.heavy
-def test_demo_works_for_an_unprivileged_user(unprivileged, bubblewrap):
-    checkout = unprivileged.home / "my checkout"
-    shutil.copytree(ROOT, checkout, ignore=shutil.ignore_patterns(".git", "build", "paddock-runs"))
-    account = {}
-    if unprivileged.user is not None:
-        uid, gid = unprivileged.user
-        subprocess.run(["chown", "-R", f"{uid}:{gid}", checkout], check=True)
-        account = {"user": uid, "group": gid, "extra_groups": []}
-    env = {"PATH": os.environ["PATH"], "HOME": unprivileged.home}
-    done = subprocess.run(
-        [checkout / "dev", "demo"], cwd="/", env=env, capture_output=True, text=True, **account
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-
-    [out] = (checkout / "paddock-runs").iterdir()
-    scores = [result["score"] for result in read_results(out)]
-    assert sorted(scores) == [0] * 8 + [1] * 10
-    assert "+++ b/filter.sh" in done.stdout
-    assert f"paddock view paddock-runs/{out.name}" in done.stdout
-    assert "got:\n10\n100\n9" in (out / "trials/rank/keywords/1/test.log").read_text()

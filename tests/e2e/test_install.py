@@ -81,7 +81,7 @@ def user(bubblewrap):
         user.demo_said = user(f"'{clone}/dev' demo")
         user("cmake --install build/release --prefix ~/.local; mv paddock-runs ~/demo", clone)
         if shutil.which("dpkg-shlibdeps"):
-            user("scripts/deb.sh build/release build; mv build/*.deb ~", clone)
+            user("./dev deb; mv build/*.deb ~", clone)
         user("mv build/release/install_manifest.txt ~", clone)
         user("rm -rf 'my checkout' paddock.git .cache", user.home)
         yield user
