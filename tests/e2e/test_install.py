@@ -253,6 +253,9 @@ def test_the_deb_brings_all_that_it_needs_to_a_bare_system(deb, docker, own_engi
             results = system.user(f"cat {out}/results.jsonl").splitlines()
             assert sorted(json.loads(line)["score"] for line in results) == JOB_SCORES
 
+        said = system.user(f"! paddock run {job}/../monty 2>&1")
+        assert "pip install /usr/share/paddock/python\n" in said
+
         system.root("apt-get purge -y paddock")
         left = system.root("find /etc /usr /var/lib /var/cache -path '*paddock*'")
         assert left == "" and "libpaddock" not in system.root("ldconfig -p")

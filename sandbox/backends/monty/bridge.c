@@ -132,6 +132,15 @@ pd_status pd_bridge_read_body(pd_bridge *worker, size_t bytes, pd_sink to, pd_wa
     return PD_OK;
 }
 
+/* A path from the program's folder, or NULL if nothing is there. The caller frees it. */
+static char *find_beside_program(const char *relative)
+{
+    PD_AUTO(char) *program = realpath("/proc/self/exe", NULL);
+    PD_AUTO(char) *folder = program != NULL ? pd_path_parent(program) : NULL;
+    PD_AUTO(char) *path = folder != NULL ? pd_path_join(folder, relative) : NULL;
+    return path != NULL && access(path, X_OK) == 0 ? pd_path_normalize(path) : NULL;
+}
+
 /* `./dev build` leaves one beside the program. */
 static char *find_python(void)
 {
@@ -139,10 +148,25 @@ static char *find_python(void)
     if (named != NULL && named[0] != '\0') {
         return pd_strdup(named);
     }
-    PD_AUTO(char) *program = realpath("/proc/self/exe", NULL);
-    PD_AUTO(char) *folder = program != NULL ? pd_path_parent(program) : NULL;
-    PD_AUTO(char) *beside = folder != NULL ? pd_path_join(folder, "python/bin/python3") : NULL;
-    return beside != NULL && access(beside, X_OK) == 0 ? PD_TAKE(beside) : pd_strdup("python3");
+    char *beside = find_beside_program("python/bin/python3");
+    return beside != NULL ? beside : pd_strdup("python3");
+}
+
+/* `cmake --install` and the .deb bring the package's source. */
+static pd_status hint_at_package(pd_error *err)
+{
+    PD_AUTO(char) *source = find_beside_program("../share/paddock/python");
+    if (source == NULL) {
+        return pd_error_hint(err,
+                             "in Paddock's source folder run `./dev build`, or `pip install .` "
+                             "with Python 3.11 or later; PADDOCK_PYTHON names the Python to use");
+    }
+    PD_AUTO(char) *word = pd_shell_word(source);
+    return pd_error_hint(err,
+                         "with Python 3.11 or later, run:\n"
+                         "    python3 -m venv ~/paddock-env && ~/paddock-env/bin/pip install %s\n"
+                         "    export PADDOCK_PYTHON=~/paddock-env/bin/python3",
+                         word);
 }
 
 /* -P keeps the current folder, where an agent may have written, off Python's path. */
@@ -189,6 +213,5 @@ pd_status pd_bridge_start(pd_wait wait, pd_bridge **out, pd_error *err)
     pd_error_set(err, PD_ERR_UNSUPPORTED,
                  "the monty back end needs Paddock's Python package, and %s cannot run it: %s",
                  python, err->message);
-    return pd_error_hint(err, "in Paddock's source folder run `./dev build`, or `pip install .` "
-                              "with Python 3.11 or later; PADDOCK_PYTHON names the Python to use");
+    return hint_at_package(err);
 }
