@@ -37,3 +37,7 @@ target_link_libraries(test_api_document PRIVATE paddock_http)
 # The Python suite builds this against an installed copy. Here it gets our warnings and linters.
 add_library(example_objects OBJECT ${PROJECT_SOURCE_DIR}/configs/examples/library/edit_and_diff.c)
 target_link_libraries(example_objects PRIVATE paddock_flags)
+
+add_executable(fail_call tools/fail_call.c)
+target_link_libraries(fail_call PRIVATE paddock_flags Threads::Threads)
+set_target_properties(fail_call PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
