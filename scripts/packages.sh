@@ -45,6 +45,8 @@ test,cluster openssl         have openssl
 test         patch           have patch
 test         zsh             have zsh
 release      lintian         have lintian
+fuzz         clang           have clang
+fuzz         libclang-rt-dev have_libfuzzer
 browser      chromium        have chromium
 podman       podman          have podman
 podman       uidmap          have newuidmap
@@ -88,6 +90,11 @@ have_engine() {
 # The client is a package of its own from Debian 13 on. Before that it comes with docker.io.
 have_docker_client() {
     have docker || ! apt-cache show docker-cli
+}
+
+# On Ubuntu 22.04 it is no package of its own, and comes with clang.
+have_libfuzzer() {
+    compgen -G "$(clang -print-runtime-dir)/libclang_rt.fuzzer*" || ! apt-cache show libclang-rt-dev
 }
 
 missing_packages() {
