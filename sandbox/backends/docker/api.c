@@ -7,48 +7,6 @@ enum {
     MAX_QUOTED_BYTES = 1000,
 };
 
-typedef struct message_reader {
-    pd_docker_listener listener;
-    pd_buffer line;
-} message_reader;
-
-static void message_reader_cleanup(message_reader *reader)
-{
-    pd_buffer_cleanup(&reader->line);
-}
-
-static pd_status end_message(message_reader *reader, pd_error *err)
-{
-    const char *line = pd_buffer_text(&reader->line);
-    if (strspn(line, " \r\n") == reader->line.length) {
-        pd_buffer_truncate(&reader->line, 0);
-        return PD_OK;
-    }
-    PD_AUTO(json_t) *message = json_loadb(line, reader->line.length, JSON_ALLOW_NUL, NULL);
-    pd_buffer_truncate(&reader->line, 0);
-    if (message == NULL) {
-        return pd_error_set(err, PD_ERR_ENGINE, "the Docker engine sent a malformed message");
-    }
-    return reader->listener.hear(reader->listener.context, message, err);
-}
-
-static pd_status read_messages(void *context, const void *data, size_t length, pd_error *err)
-{
-    message_reader *reader = context;
-    for (const char *at = data, *end = at + length; at < end;) {
-        const char *newline = memchr(at, '\n', (size_t)(end - at));
-        const char *next = newline != NULL ? newline + 1 : end;
-        if (pd_buffer_add(&reader->line, at, (size_t)(next - at), err) != PD_OK) {
-            return pd_error_wrap(err, "a message of the Docker engine");
-        }
-        if (newline != NULL) {
-            PD_TRY(end_message(reader, err));
-        }
-        at = next;
-    }
-    return PD_OK;
-}
-
 static pd_status status_of(int http_status)
 {
     switch (http_status) {
@@ -120,8 +78,9 @@ static pd_status send_request(const pd_docker *docker, const pd_docker_request *
 pd_status pd_docker_call(const pd_docker *docker, const pd_docker_request *request,
                          pd_docker_reply *reply, pd_error *err)
 {
-    PD_AUTO(message_reader) reader = {request->listener, {.max_bytes = PD_MIB}};
-    pd_sink messages = {request->listener.hear != NULL ? read_messages : NULL, &reader};
+    PD_AUTO(pd_docker_messages) reader = {request->listener};
+    pd_sink messages =
+        request->listener.hear != NULL ? pd_docker_messages_sink(&reader) : (pd_sink){0};
     PD_AUTO(pd_http_reply) http = {0};
     pd_status status = send_request(docker, request, messages, &http, err);
     if (reply != NULL) {
@@ -130,7 +89,7 @@ pd_status pd_docker_call(const pd_docker *docker, const pd_docker_request *reque
         reply->json = json_loadb(pd_buffer_text(&http.body), http.body.length, 0, NULL);
     }
     PD_TRY(status);
-    return http.status / 100 == 2 ? end_message(&reader, err) : refusal(&http, err);
+    return http.status / 100 == 2 ? pd_docker_messages_finish(&reader, err) : refusal(&http, err);
 }
 
 pd_status pd_docker_hijack(const pd_docker *docker, const char *path, pd_wait wait,

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "sandbox/backends/backend.h"
 #include "sandbox/backends/docker/endpoint.h"
+#include "sandbox/backends/docker/streams.h"
 
 typedef struct pd_docker_strays pd_docker_strays;
 
@@ -32,12 +33,6 @@ static inline pd_docker *pd_docker_of(pd_engine *engine)
 {
     return (pd_docker *)engine;
 }
-
-/* Takes each JSON object of a reply that is a stream of them. */
-typedef struct pd_docker_listener {
-    pd_status (*hear)(void *context, const json_t *message, pd_error *err);
-    void *context;
-} pd_docker_listener;
 
 typedef struct pd_docker_request {
     const char *method;

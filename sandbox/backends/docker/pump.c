@@ -6,15 +6,13 @@
 
 #include "base/fs.h"
 #include "base/thread.h"
+#include "sandbox/backends/docker/streams.h"
 
 /* An engine loses output, and hangs, if it is left holding much when the container exits. So we
  * take from it far more than the guest may send unacknowledged before we stop for a slow reader. */
 #define MAX_BACKLOG_BYTES (4 * PD_MIB)
 
 enum {
-    HEADER_BYTES = 8, /* the channel, three zeros, and a big-endian length */
-    CHANNEL_STDOUT = 1,
-    LAST_CHANNEL = 3, /* the engine's own errors */
     LAST_WORDS_BYTES = 240,
 };
 
@@ -30,9 +28,7 @@ struct pd_docker_pump {
     pd_http_tunnel *tunnel;
     pd_fd relay; /* the other end of `stream` */
 
-    unsigned char header[HEADER_BYTES];
-    size_t header_length;
-    size_t frame_left;
+    pd_docker_frames frames;
     pd_buffer output;
     size_t output_sent;
     bool output_ended;
@@ -55,36 +51,10 @@ static void add_last_words(pd_docker_pump *pump, const char *data, size_t length
     pthread_mutex_unlock(&pump->lock);
 }
 
-static pd_status begin_frame(pd_docker_pump *pump, pd_error *err)
+static pd_status take_errors(void *pump, const void *data, size_t length, pd_error *err)
 {
-    const unsigned char *header = pump->header;
-    if (header[0] > LAST_CHANNEL || (header[1] | header[2] | header[3]) != 0) {
-        return pd_error_set(err, PD_ERR_ENGINE, "the engine sent a malformed frame");
-    }
-    for (size_t i = 4; i < HEADER_BYTES; i++) {
-        pump->frame_left = pump->frame_left << 8 | header[i];
-    }
-    pump->header_length = 0;
-    return PD_OK;
-}
-
-static pd_status unframe(pd_docker_pump *pump, const char *data, size_t length, pd_error *err)
-{
-    for (size_t at = 0; at < length;) {
-        if (pump->frame_left == 0) {
-            pump->header[pump->header_length++] = (unsigned char)data[at++];
-            PD_TRY(pump->header_length == HEADER_BYTES ? begin_frame(pump, err) : PD_OK);
-            continue;
-        }
-        size_t part = PD_MIN(pump->frame_left, length - at);
-        if (pump->header[0] == CHANNEL_STDOUT) {
-            PD_TRY(pd_buffer_add(&pump->output, data + at, part, err));
-        } else {
-            add_last_words(pump, data + at, part);
-        }
-        pump->frame_left -= part;
-        at += part;
-    }
+    (void)err;
+    add_last_words(pump, data, length);
     return PD_OK;
 }
 
@@ -114,7 +84,7 @@ static bool read_output(pd_docker_pump *pump)
     pd_error err;
     if (pd_http_tunnel_read(pump->tunnel, chunk, sizeof chunk, &length, &pump->output_ended,
                             &err) != PD_OK ||
-        unframe(pump, chunk, length, &err) != PD_OK) {
+        pd_sink_write(pd_docker_frames_sink(&pump->frames), chunk, length, &err) != PD_OK) {
         PD_AUTO(char) *complaint = pd_format(" (%s)", err.message);
         add_last_words(pump, complaint, strlen(complaint));
         pump->output_ended = true;
@@ -224,6 +194,7 @@ pd_status pd_docker_pump_start(pd_http_tunnel *tunnel, pd_docker_pump **out, pd_
 {
     pd_docker_pump *pump = pd_alloc(sizeof *pump);
     pump->tunnel = tunnel;
+    pump->frames = (pd_docker_frames){pd_buffer_sink(&pump->output), {take_errors, pump}};
     pump->stream = -1;
     pump->relay = -1;
     pthread_mutex_init(&pump->lock, NULL);
