@@ -20,6 +20,7 @@ import bench_monty
 import bench_property
 import bench_react
 import bench_server
+import bench_soak
 import bench_trial
 import bench_viewer
 import images
@@ -40,6 +41,7 @@ BENCHMARKS = {
     "long": bench_long.run,
     "gateway": bench_gateway.run,
     "server": bench_server.run,
+    "soak": bench_soak.run,
     "viewer": bench_viewer.run,
     "react": bench_react.run,
 }
