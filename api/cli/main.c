@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -107,6 +108,10 @@ static void prepare_process(void)
         files.rlim_cur = PD_MAX(files.rlim_cur, PD_MIN(files.rlim_max, 65536));
         (void)setrlimit(RLIMIT_NOFILE, &files);
     }
+    /* glibc maps a large block by itself, but once one is freed it takes all of up to that size
+     * from its arenas, where calloc touches every page and free gives few back. Each sandbox with a
+     * tunnel has such a block. To set the threshold keeps it where it starts. */
+    (void)mallopt(M_MMAP_THRESHOLD, 128 * 1024);
     (void)signal(SIGPIPE, SIG_IGN);
     (void)signal(SIGXFSZ, SIG_IGN);
     (void)signal(SIGCHLD, SIG_DFL);

@@ -17,7 +17,9 @@ from pathlib import Path
 import pytest
 
 from bare_debian import debian_12
+from leasing import Box
 from leftovers import remove_tree
+from serving import serving
 from support import ROOT, Program, read_results, unavailable, write_files
 
 pytestmark = pytest.mark.heavy
@@ -259,3 +261,24 @@ def test_the_deb_brings_all_that_it_needs_to_a_bare_system(deb, docker, own_engi
         system.root("apt-get purge -y paddock")
         left = system.root("find /etc /usr /var/lib /var/cache -path '*paddock*'")
         assert left == "" and "libpaddock" not in system.root("ldconfig -p")
+
+
+def test_a_server_gives_back_what_its_sandboxes_took(prefix, tmp_path):
+    """On this build, since a sanitizer has an allocator of its own."""
+
+    def heap_mib() -> float:
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1]) / 1024
+
+    with serving(prefix / "bin" / "paddock", tmp_path) as server:
+        tenant = server.tenant("a")
+        server.start({"capacity": {"sandboxes": 8, "cpus": 8, "memory": "16GiB"}})
+        at_first = heap_mib()
+        for _ in range(3):
+            boxes = [Box(tenant, sandbox={"network": []}) for _ in range(8)]
+            for box in boxes:
+                # The proxy refuses it, but what came out of the tunnel takes a block of 4 MiB.
+                assert "403" in box.exec("busybox wget http://a.invalid/")["stderr"]
+            for box in boxes:
+                box.ask("DELETE")
+        assert heap_mib() - at_first < 8

@@ -1,7 +1,6 @@
 #include "api/http/daemon/daemon_parts.h"
 
 #include <inttypes.h>
-#include <malloc.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -17,7 +16,6 @@
 enum {
     CLOSING_CONNECTIONS = 1024, /* that were cut, and that libmicrohttpd still counts */
     SECRET_DIGITS = 32,
-    MAPPED_BLOCK_BYTES = 128 * 1024,
 };
 
 static void notice_connection(void *context, struct MHD_Connection *link, void **state,
@@ -125,18 +123,9 @@ static void announce(pd_daemon *daemon, const pd_listener *listener)
                                PD_VERSION));
 }
 
-/* glibc maps a large block by itself, but once one is freed it takes all of up to that size from
- * its arenas, and lets each of those keep twice as much. There are eight for each core, so a server
- * would come to hold megabytes in all of them. To set the threshold keeps it where it starts. */
-static void give_back_large_blocks(void)
-{
-    (void)mallopt(M_MMAP_THRESHOLD, MAPPED_BLOCK_BYTES);
-}
-
 pd_status pd_daemon_start(const pd_config *config, const char *data_path, const char *address,
                           pd_daemon **out, pd_error *err)
 {
-    give_back_large_blocks();
     PD_AUTO(pd_daemon) *daemon = pd_alloc(sizeof *daemon);
     pd_server *server = &daemon->server;
     PD_TRY(pd_cancel_new(&daemon->draining, err));
