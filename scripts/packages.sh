@@ -38,8 +38,10 @@ test,bench   busybox-static  have_static busybox
 test,bench   git             have git
 test         apache2-utils   have htpasswd
 test         btrfs-progs     have /sbin/mkfs.btrfs
+test         curl            have curl
 test         docker-registry have docker-registry
 test,deb     dpkg-dev        have dpkg-source
+test         jq              have jq
 test         man-db          have man
 test,cluster openssl         have openssl
 test         patch           have patch
