@@ -27,14 +27,23 @@ static void check_payload(const pd_frame *frame)
 typedef struct receiver {
     pd_wire wire;
     pd_buffer *notes;
-    pd_buffer output; /* of the first channel */
-    bool has_outcome; /* likewise */
+    bool believes_counts; /* of the frames that it is said to have sent */
+    pd_buffer output;     /* of the first channel */
+    bool has_outcome;     /* likewise */
 } receiver;
 
 static void receiver_cleanup(receiver *r)
 {
     pd_wire_cleanup(&r->wire);
     pd_buffer_cleanup(&r->output);
+}
+
+static void believe_count(pd_wire *wire)
+{
+    pd_span header = {pd_buffer_text(&wire->input) + wire->consumed,
+                      wire->input.length - wire->consumed};
+    (void)fuzz_take(&header, PD_FRAME_HEADER_BYTES - sizeof(uint32_t));
+    wire->sent = (uint32_t)pd_get_number(&(pd_decoder){header}, sizeof(uint32_t));
 }
 
 static pd_status receive(void *context, const void *data, size_t length, pd_error *err)
@@ -44,6 +53,9 @@ static pd_status receive(void *context, const void *data, size_t length, pd_erro
     for (;;) {
         pd_frame frame;
         bool found = false;
+        if (r->believes_counts) {
+            believe_count(&r->wire);
+        }
         PD_TRY(pd_wire_next(&r->wire, &frame, &found, err));
         if (!found) {
             return PD_OK;
@@ -93,7 +105,7 @@ static void link_call(pd_span input)
     pd_status status = pd_stream_copy(pd_call_output(call), pd_buffer_sink(&output), &err);
 
     PD_AUTO(pd_buffer) notes = {0};
-    PD_AUTO(receiver) sent = {{.sent = INT32_MAX, .received = 1}, &notes};
+    PD_AUTO(receiver) sent = {{.received = 1}, &notes, .believes_counts = true};
     (void)receive(&sent, input.data, input.length, &err);
     CHECK(status != PD_OK || sent.has_outcome);
     CHECK(status != PD_ERR_ENGINE && status != PD_ERR_CANCELLED);
