@@ -40,7 +40,14 @@ static pd_status feed_fenced(void *tar, pd_entry_sink sink, pd_error *err)
     return pd_tar_read(pd_span_source(&rest), (pd_entry_sink){put_fenced, &sink}, err);
 }
 
-static void unpack(pd_span tar, bool displace)
+/* The first byte of an input: ! to displace, or & to write with threads. */
+static pd_folder_options take_options(pd_span *input)
+{
+    size_t how = fuzz_take_number(input, 1);
+    return (pd_folder_options){.displace = how == '!', .in_parallel = how == '&'};
+}
+
+static void unpack(pd_span tar, pd_folder_options writing)
 {
     pd_entry_source tree = {feed_fenced, &tar};
     pd_error err;
@@ -52,11 +59,10 @@ static void unpack(pd_span tar, bool displace)
     CHECK_OK(pd_hostos_new(&options, &os, &err));
     CHECK_OK(pd_hostos_mount(
         os, folder, "/m", &(pd_mount_options){sizeof(pd_mount_options), PD_MOUNT_OVERLAY}, &err));
-    (void)pd_hostos_unpack(os, os->mounts[0].layer, "", displace, tree, &err);
+    (void)pd_hostos_unpack(os, os->mounts[0].layer, "", writing.displace, tree, &err);
     fuzz_check_as_planted("tree");
 
-    (void)pd_folder_write(fuzz_folder_fd(), "tree", &(pd_folder_options){.displace = displace},
-                          tree, &err);
+    (void)pd_folder_write(fuzz_folder_fd(), "tree", &writing, tree, &err);
     fuzz_check_outside();
 }
 
@@ -88,10 +94,10 @@ static pd_status feed_lines(void *context, pd_entry_sink sink, pd_error *err)
     return PD_OK;
 }
 
-/* ! to displace, then lines. The entries come out of a tar stream as they went in. */
+/* Options, then lines. The entries come out of a tar stream as they went in. */
 static void entries(pd_span input)
 {
-    bool displace = fuzz_take_number(&input, 1) == '!';
+    pd_folder_options writing = take_options(&input);
     PD_AUTO(pd_buffer) before = {0};
     pd_error err;
     if (feed_lines(&input, (pd_entry_sink){note_entry, &before}, &err) != PD_OK) {
@@ -103,7 +109,7 @@ static void entries(pd_span input)
     pd_span rest = fuzz_bytes(&tar);
     CHECK_OK(pd_tar_read(pd_span_source(&rest), (pd_entry_sink){note_entry, &after}, &err));
     CHECK_SAME(fuzz_bytes(&before), fuzz_bytes(&after));
-    unpack(fuzz_bytes(&tar), displace);
+    unpack(fuzz_bytes(&tar), writing);
 }
 
 static void mend_checksum(char *block)
@@ -116,12 +122,12 @@ static void mend_checksum(char *block)
     (void)snprintf(block + CHECKSUM_AT, CHECKSUM_BYTES, "%06o", sum);
 }
 
-/* ! to displace, then a tar stream. Its headers get right checksums, which no fuzzer would find,
+/* Options, then a tar stream. Its headers get right checksums, which no fuzzer would find,
  * and it gets an end mark. */
 static void stream(pd_span input)
 {
     static const char end_mark[2 * BLOCK_BYTES];
-    bool displace = fuzz_take_number(&input, 1) == '!';
+    pd_folder_options writing = take_options(&input);
     PD_AUTO(pd_buffer) tar = {0};
     fuzz_note_bytes(&tar, input);
     for (size_t at = 0; at + BLOCK_BYTES <= tar.length; at += BLOCK_BYTES) {
@@ -130,7 +136,7 @@ static void stream(pd_span input)
         }
     }
     fuzz_note_bytes(&tar, (pd_span){end_mark, sizeof end_mark});
-    unpack(fuzz_bytes(&tar), displace);
+    unpack(fuzz_bytes(&tar), writing);
 }
 
 const fuzz_part fuzz_copy[] = {{'e', entries}, {'t', stream}, {0}};
