@@ -253,7 +253,7 @@ static pd_status take_cached(pd_prepared *prepared, int key_fd, pd_error *err)
     pd_error damaged;
     prepared->was_cached =
         prepared->entry.folder != NULL &&
-        faccessat(prepared->entry.fd, PD_OBJECTS_FOLDER, F_OK, 0) == 0 &&
+        pd_objects_look_whole(prepared->entry.fd, PD_OBJECTS_FOLDER) &&
         pd_listing_load(prepared->entry.fd, listing_file, &prepared->listing, &damaged) == PD_OK &&
         load_tree(prepared) &&
         (!pd_task_is_in_monty(prepared->task) ||

@@ -1,12 +1,16 @@
 #include "sandbox/git/hoard.h"
 
+#include <errno.h>
 #include <git2.h>
+#include <string.h>
+#include <unistd.h>
 
 #include "base/fs.h"
 #include "base/path.h"
 #include "sandbox/git/oid_set.h"
 #include "sandbox/git/pack_file.h"
 
+#define FOLDER "pack"
 #define STEM "pack-hoard"
 
 struct pd_hoard {
@@ -20,7 +24,7 @@ struct pd_hoard {
 pd_hoard *pd_hoard_new(const char *store)
 {
     pd_hoard *hoard = pd_alloc(sizeof *hoard);
-    *hoard = (pd_hoard){pd_path_join(store, "pack"), PD_PACK_FILE};
+    *hoard = (pd_hoard){pd_path_join(store, FOLDER), PD_PACK_FILE};
     return hoard;
 }
 
@@ -89,4 +93,69 @@ pd_status pd_hoard_finish(pd_hoard *hoard, pd_strings *packs, pd_error *err)
     PD_TRY(pd_pack_file_index(&index, hoard->entries, count, checksum, err));
     pd_strings_adopt(packs, pd_path_join(hoard->folder, STEM ".pack"));
     return PD_OK;
+}
+
+static bool read_at(int fd, uint64_t offset, void *data, size_t length)
+{
+    return pread(fd, data, length, (off_t)offset) == (ssize_t)length;
+}
+
+/* A pack ends in its checksum, and its index in that one and its own. */
+static bool open_checked(int store, const char *path, size_t from_end, int *fd, pd_oid *checksum)
+{
+    struct stat info;
+    pd_error unusable;
+    uint64_t back = from_end * sizeof *checksum;
+    return pd_file_open(store, path, fd, &info, &unusable) == PD_OK &&
+           (uint64_t)info.st_size >= back &&
+           read_at(*fd, (uint64_t)info.st_size - back, checksum, sizeof *checksum);
+}
+
+bool pd_hoard_open_index(int store, int *index)
+{
+    *index = -1;
+    if (faccessat(store, FOLDER, F_OK, 0) != 0) {
+        return errno == ENOENT;
+    }
+    pd_oid own;
+    pd_oid listed;
+    PD_AUTO(pd_fd) pack = -1;
+    PD_AUTO(pd_fd) list = -1;
+    if (!open_checked(store, FOLDER "/" STEM ".pack", 1, &pack, &own) ||
+        !open_checked(store, FOLDER "/" STEM ".idx", 2, &list, &listed) ||
+        !pd_oid_equal(own, listed)) {
+        return false;
+    }
+    *index = pd_fd_take(&list);
+    return true;
+}
+
+/* How many ids start with a byte below `byte`, which may be 256. */
+static uint64_t count_below(int index, size_t byte)
+{
+    char count[4];
+    bool is_read = byte > 0 && read_at(index, PD_PACK_INDEX_IDS_AT - 4 * (257 - byte), count, 4);
+    return is_read ? pd_number_get(count, sizeof count) : 0;
+}
+
+bool pd_hoard_index_has(int index, pd_oid id)
+{
+    if (index < 0) {
+        return false;
+    }
+    uint64_t low = count_below(index, id.bytes[0]);
+    for (uint64_t high = count_below(index, id.bytes[0] + 1U); low < high;) {
+        uint64_t middle = low + (high - low) / 2;
+        pd_oid found;
+        if (!read_at(index, PD_PACK_INDEX_IDS_AT + middle * sizeof found, &found, sizeof found)) {
+            return false;
+        }
+        int order = memcmp(&found, &id, sizeof id);
+        if (order == 0) {
+            return true;
+        }
+        low = order < 0 ? middle + 1 : low;
+        high = order < 0 ? high : middle;
+    }
+    return false;
 }

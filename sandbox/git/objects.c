@@ -18,6 +18,7 @@
 struct pd_objects {
     pd_strings folders; /* the first takes the writes */
     int *fds;
+    int *indexes; /* of the pack that each had when it was opened, or -1 */
     pd_sha1 *sha1;
     pd_squeezer *squeezer;
     pd_hoard *hoard; /* while a pack is being written */
@@ -42,6 +43,8 @@ static pd_status add_folder(pd_objects *objects, const char *folder, pd_error *e
     size_t count = objects->folders.count;
     objects->fds = pd_grow(objects->fds, count, sizeof *objects->fds);
     PD_TRY(pd_folder_open(AT_FDCWD, folder, &objects->fds[count], err));
+    objects->indexes = pd_grow(objects->indexes, count, sizeof *objects->indexes);
+    (void)pd_hoard_open_index(objects->fds[count], &objects->indexes[count]);
     char *absolute = realpath(folder, NULL);
     pd_strings_adopt(&objects->folders, absolute != NULL ? absolute : pd_strdup(folder));
     return PD_OK;
@@ -69,6 +72,7 @@ void pd_objects_free(pd_objects *objects)
     }
     for (size_t i = 0; i < objects->folders.count; i++) {
         pd_fd_cleanup(&objects->fds[i]);
+        pd_fd_cleanup(&objects->indexes[i]);
     }
     pd_strings_cleanup(&objects->folders);
     pd_database_free(objects->database);
@@ -77,7 +81,17 @@ void pd_objects_free(pd_objects *objects)
     pd_hoard_free(objects->hoard);
     pd_strings_cleanup(&objects->packs);
     free(objects->fds);
+    free(objects->indexes);
     free(objects);
+}
+
+bool pd_objects_look_whole(int at, const char *folder)
+{
+    pd_error absent;
+    PD_AUTO(pd_fd) store = -1;
+    PD_AUTO(pd_fd) index = -1;
+    return pd_folder_open(at, folder, &store, &absent) == PD_OK &&
+           pd_hoard_open_index(store, &index);
 }
 
 pd_loose_name pd_loose_name_of(pd_oid id)
@@ -109,6 +123,11 @@ static void rely_on(pd_objects *objects, pd_oid id)
 /* Whether it need not be written. */
 static bool is_stored(pd_objects *objects, pd_oid id)
 {
+    for (size_t i = 0; i < objects->folders.count; i++) {
+        if (pd_hoard_index_has(objects->indexes[i], id)) {
+            return true;
+        }
+    }
     int folder = holder(objects, id);
     if (folder < 0 || folder == objects->fds[0]) {
         rely_on(objects, id);

@@ -39,6 +39,9 @@ pd_status pd_objects_open(const char *folder, const char *const *others, pd_obje
 void pd_objects_free(pd_objects *objects);
 PD_DEFINE_AUTO(pd_objects, pd_objects_free)
 
+/* Whether the folder is there, and its pack, if it has one, is neither missing nor cut short. */
+bool pd_objects_look_whole(int at, const char *folder);
+
 /* Stores exactly `size` bytes; a source that ends sooner is an error. Memory stays flat. */
 pd_status pd_objects_write_blob(pd_objects *objects, pd_source content, uint64_t size, pd_oid *out,
                                 pd_error *err);

@@ -10,10 +10,6 @@
 #define INDEX_MAX_BYTES (2 * PD_GIB)
 #define ID_BYTES sizeof(pd_oid)
 
-enum {
-    IDS_AT = 8 + 256 * 4
-};
-
 static pd_status damaged(pd_error *err)
 {
     (void)pd_error_set(err, PD_ERR_INVALID, "the pack is damaged");
@@ -30,8 +26,8 @@ static int by_offset(const void *a, const void *b)
 /* The index has a table each of ids, checksums, offsets, and offsets too large for those. */
 static pd_status read_entries(pd_span index, uint64_t end, pd_pack_source *pack, pd_error *err)
 {
-    size_t count = pd_number_get(index.data + IDS_AT - 4, 4);
-    size_t crcs_at = IDS_AT + count * ID_BYTES;
+    size_t count = pd_number_get(index.data + PD_PACK_INDEX_IDS_AT - 4, 4);
+    size_t crcs_at = PD_PACK_INDEX_IDS_AT + count * ID_BYTES;
     size_t offsets_at = crcs_at + count * 4;
     size_t large_at = offsets_at + count * 4;
     if (large_at > index.length) {
@@ -40,7 +36,7 @@ static pd_status read_entries(pd_span index, uint64_t end, pd_pack_source *pack,
     pack->entries = pd_alloc((count + 1) * sizeof(pd_pack_entry));
     for (size_t i = 0; i < count; i++) {
         pd_pack_entry *entry = &pack->entries[i];
-        memcpy(entry->id.bytes, index.data + IDS_AT + i * ID_BYTES, ID_BYTES);
+        memcpy(entry->id.bytes, index.data + PD_PACK_INDEX_IDS_AT + i * ID_BYTES, ID_BYTES);
         entry->crc = (uint32_t)pd_number_get(index.data + crcs_at + i * 4, 4);
         entry->offset = pd_number_get(index.data + offsets_at + i * 4, 4);
         if (entry->offset >= PD_PACK_LARGE_OFFSET) {
@@ -65,7 +61,7 @@ pd_status pd_pack_source_open(const char *stem, pd_pack_source *out, pd_error *e
     PD_AUTO(pd_buffer) index = {.max_bytes = INDEX_MAX_BYTES};
     PD_TRY(pd_file_open(AT_FDCWD, pack_path, &out->fd, &info, err));
     PD_TRY(pd_file_read(AT_FDCWD, index_path, &index, err));
-    if (index.length < IDS_AT || (uint64_t)info.st_size < ID_BYTES) {
+    if (index.length < PD_PACK_INDEX_IDS_AT || (uint64_t)info.st_size < ID_BYTES) {
         return damaged(err);
     }
     if (memcmp(index.data, PD_PACK_INDEX_START, sizeof PD_PACK_INDEX_START - 1) != 0) {

@@ -10,6 +10,7 @@
 enum {
     PD_PACK_OFFSET_DELTA = 6,
     PD_PACK_ID_DELTA = 7,
+    PD_PACK_INDEX_IDS_AT = 8 + 256 * 4, /* past a running count for each first byte */
 };
 
 typedef struct pd_pack_entry {

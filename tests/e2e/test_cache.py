@@ -103,6 +103,19 @@ def test_a_damaged_entry_is_made_again(paddock, bubblewrap, damage):
     assert len(entries(paddock)) == 1
 
 
+@pytest.mark.parametrize("suffix", ["pack", "idx"])
+@pytest.mark.parametrize("is_gone", [False, True])
+def test_an_entry_with_a_damaged_pack_is_made_again(paddock, bubblewrap, suffix, is_gone):
+    first = made(paddock)
+    (entry,) = entries(paddock)
+    (path,) = entry.glob(f"objects/pack/*.{suffix}")
+    start = path.read_bytes()[:-1]
+    path.unlink()
+    if not is_gone:
+        path.write_bytes(start)
+    assert made(paddock) != first
+
+
 def test_our_own_log_is_no_part_of_the_repository(paddock, bubblewrap, repo, tmp_path):
     write_task(tmp_path / "t.yaml", TASK, agent={"run": "ls"})
     with (repo / "run.log").open("w") as log:

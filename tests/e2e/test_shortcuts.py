@@ -1,6 +1,7 @@
 """A diff is right although files are not read back, and unwritten folders not listed again."""
 
 import os
+import zlib
 
 import pytest
 
@@ -97,3 +98,16 @@ def test_a_copied_file_that_is_replaced_by_its_like(paddock, backend, tmp_path):
     baseline = changed(first, {"by-files": "two\n", "by-setup": "two\n"})
     wanted = tree_of({"by-files": "two\nend\n", "by-setup": "two\nend\n", "kept": "one\nend\n"})
     assert apply_patch(baseline, trial.patch, tmp_path / "applied") == wanted
+
+
+@pytest.mark.parametrize("diff", [{"verify": True}, {"references": {"same": "./repo"}}])
+def test_the_baselines_files_stay_out_of_the_output(paddock, bubblewrap, tmp_path, diff):
+    write_tree(tmp_path / "repo", BASE)
+    write_tree(tmp_path / "copy", BASE)
+    task = write_task(tmp_path, repo="./copy", diff=diff, agent={"run": "echo new > top"})
+    paddock("run", task, "--out", "out")
+    succeeded(read_trial(tmp_path / "out"))
+    stored = [
+        zlib.decompress(path.read_bytes()) for path in tmp_path.glob("out/.paddock/objects/*/*")
+    ]
+    assert [data for data in stored if data.startswith(b"blob")] == [b"blob 4\0new\n"]

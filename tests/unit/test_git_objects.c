@@ -73,6 +73,34 @@ static void what_others_hold_is_read_and_not_written(void **state)
     assert_memory_equal(pd_blob_content(blob).data, "hello\n", 6);
 }
 
+static void write_numbers(pd_objects *objects, int first, int end)
+{
+    for (int i = first; i < end; i++) {
+        pd_error err;
+        pd_oid id;
+        PD_AUTO(char) *text = pd_format("%d", i);
+        assert_ok(write_text(objects, test_span(text), &id, &err));
+    }
+}
+
+static void what_the_pack_of_another_holds_is_not_written(void **state)
+{
+    (void)state;
+    pd_error err;
+    PD_AUTO(pd_objects) *first = open_store("first", NULL);
+    pd_objects_begin_pack(first);
+    write_numbers(first, 0, 3000);
+    assert_ok(pd_objects_end_pack(first, &err));
+    PD_AUTO(pd_objects) *second = open_store("second", "first");
+    write_numbers(second, 0, 3020);
+    assert_sh_prints("find second -type f | wc -l", "20\n");
+
+    test_sh("chmod u+w first/pack/*; truncate -s -1 first/pack/*.pack");
+    PD_AUTO(pd_objects) *third = open_store("third", "first");
+    write_numbers(third, 0, 5);
+    assert_sh_prints("find third -type f | wc -l", "5\n");
+}
+
 static void a_failed_write_leaves_nothing(void **state)
 {
     (void)state;
@@ -285,6 +313,7 @@ int main(void)
         cmocka_unit_test(ids_are_parsed_strictly),
         test_in_folder(trees_are_those_of_git),
         test_in_folder(what_others_hold_is_read_and_not_written),
+        test_in_folder(what_the_pack_of_another_holds_is_not_written),
         test_in_folder(a_failed_write_leaves_nothing),
         test_in_folder(a_full_disk_is_named),
         test_in_folder(an_object_emptied_by_a_power_cut_is_written_again),
