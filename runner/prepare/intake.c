@@ -16,6 +16,7 @@ struct pd_intake {
     pd_strings paths;
     pd_objects *objects;
     pd_wait wait;
+    pd_source content; /* of the file that it is at */
     pd_oid_set stored;
 
     /* The sender's. */
@@ -29,15 +30,28 @@ static bool has_content(const pd_entry *entry)
     return S_ISREG(entry->mode) && entry->same_as == NULL;
 }
 
+static pd_status check_wanted(const pd_intake *intake, pd_error *err)
+{
+    return intake->is_abandoned ? pd_error_set(err, PD_ERR_CANCELLED, "cancelled") : PD_OK;
+}
+
+static pd_status read_if_wanted(void *context, void *data, size_t room, size_t *length,
+                                pd_error *err)
+{
+    const pd_intake *intake = context;
+    PD_TRY(check_wanted(intake, err));
+    return pd_source_read(intake->content, data, room, length, err);
+}
+
 static pd_status store(void *context, const pd_entry *entry, pd_source content, pd_error *err)
 {
     pd_intake *intake = context;
-    if (intake->is_abandoned) {
-        return pd_error_set(err, PD_ERR_CANCELLED, "cancelled");
-    }
+    PD_TRY(check_wanted(intake, err));
     if (has_content(entry)) {
         pd_oid id;
-        PD_TRY(pd_objects_write_blob(intake->objects, content, entry->size, &id, err));
+        intake->content = content;
+        PD_TRY(pd_objects_write_blob(intake->objects, (pd_source){read_if_wanted, intake},
+                                     entry->size, &id, err));
         (void)pd_oid_set_add(&intake->stored, id);
     }
     return PD_OK;

@@ -115,6 +115,19 @@ static const char *earlier_name(walker *w, const pd_node *node)
     return found != NULL ? (*found)->path : NULL;
 }
 
+typedef struct open_file {
+    int fd;
+    pd_wait wait;
+} open_file;
+
+/* One file can take minutes, and its reader may wait for nothing that a cancel would end. */
+static pd_status read_file(void *context, void *data, size_t room, size_t *length, pd_error *err)
+{
+    open_file *file = context;
+    PD_TRY(pd_wait_check(file->wait, err));
+    return pd_source_read(pd_fd_source(&file->fd), data, room, length, err);
+}
+
 static pd_status send_file(walker *w, const pd_node *node, pd_error *err)
 {
     pd_entry entry = entry_of(node->path, &node->info);
@@ -137,7 +150,7 @@ static pd_status send_file(walker *w, const pd_node *node, pd_error *err)
         return send(w, &entry, (pd_source){0}, err);
     }
     entry.size = (uint64_t)info.st_size;
-    return send(w, &entry, pd_fd_source(&fd), err);
+    return send(w, &entry, (pd_source){read_file, &(open_file){fd, w->options->wait}}, err);
 }
 
 static pd_status send_link(walker *w, const pd_node *node, pd_error *err)

@@ -1,4 +1,6 @@
 /* A repository's files are stored from the host while they are sent. */
+#include <unistd.h>
+
 #include "runner/prepare/intake.h"
 #include "sandbox/copy/folder.h"
 #include "sandbox/diff/workdir.h"
@@ -68,11 +70,29 @@ static void no_id_counts_if_the_tree_did_not_arrive_as_sent(void **state)
     }
 }
 
+static void one_that_is_abandoned_stops_within_a_file(void **state)
+{
+    (void)state;
+    pd_error err;
+    PD_AUTO(pd_objects) *objects = NULL;
+    PD_AUTO(pd_strings) paths = {0};
+    test_sh("mkdir repo; truncate -s 4G repo/huge");
+    assert_ok(pd_objects_open("store", NULL, &objects, &err));
+    pd_strings_add(&paths, "huge");
+    pd_intake *intake = pd_intake_begin("repo", &paths, objects, true, (pd_wait){0});
+    PD_AUTO(char) *until_it_writes = pd_format(
+        "timeout 60 sh -c 'until ls -l /proc/%d/fd | grep -q /store/; do :; done'", getpid());
+    test_sh(until_it_writes);
+    pd_intake_free(intake);
+    assert_sh_prints("ls -A store", "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         test_in_folder(an_id_counts_only_if_what_was_sent_is_stored),
         test_in_folder(no_id_counts_if_the_tree_did_not_arrive_as_sent),
+        test_in_folder(one_that_is_abandoned_stops_within_a_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

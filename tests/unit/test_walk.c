@@ -102,6 +102,27 @@ static void locked_folders_are_read_and_locked_again(void **state)
     assert_sh_prints("stat -c %a tree/1* tree/2/1 | sort -u", "0\n");
 }
 
+static pd_status cancel_and_read(void *cancel, const pd_entry *entry, pd_source content,
+                                 pd_error *err)
+{
+    pd_cancel_fire(cancel);
+    return pd_stream_copy_exactly(content, (pd_sink){0}, entry->size, err);
+}
+
+static void a_cancel_is_heard_within_a_file(void **state)
+{
+    (void)state;
+    pd_error err;
+    PD_AUTO(pd_cancel) *cancel = NULL;
+    PD_AUTO(pd_fd) root = -1;
+    test_sh("mkdir tree; echo text >tree/only");
+    assert_ok(pd_cancel_new(&cancel, &err));
+    assert_ok(pd_folder_open(AT_FDCWD, "tree", &root, &err));
+    assert_fails(pd_walk_feed(root, &(pd_walk_options){.wait = {cancel}},
+                              (pd_entry_sink){cancel_and_read, cancel}, &err),
+                 PD_ERR_CANCELLED, "cancelled");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -109,6 +130,7 @@ int main(void)
         test_in_folder(the_ceilings_of_depth_and_length_count_from_the_root),
         test_in_folder(a_failure_on_any_thread_is_reported_and_leaves_nothing_open),
         test_in_folder(locked_folders_are_read_and_locked_again),
+        test_in_folder(a_cancel_is_heard_within_a_file),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
