@@ -4,8 +4,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "base/fs.h"
 #include "base/path.h"
+#include "base/small_file.h"
 
 unsigned pd_core_count(void)
 {
@@ -13,28 +13,20 @@ unsigned pd_core_count(void)
     return sched_getaffinity(0, sizeof usable, &usable) == 0 ? (unsigned)CPU_COUNT(&usable) : 2;
 }
 
-/* "" if it cannot be read. The caller frees it. */
-static char *read_text(const char *folder, const char *name)
-{
-    PD_AUTO(char) *path = pd_format("%s/%s", folder, name);
-    PD_AUTO(pd_buffer) text = {0};
-    pd_error absent;
-    (void)pd_file_read(AT_FDCWD, path, &text, &absent);
-    return pd_buffer_take(&text);
-}
-
 /* No limit is written "max" or "-1", and neither passes for one here. */
 static void obey_cgroup(const char *folder, bool is_v2, pd_resources *host)
 {
-    PD_AUTO(char) *memory = read_text(folder, is_v2 ? "memory.max" : "memory.limit_in_bytes");
+    PD_AUTO(char) *memory =
+        pd_small_file_text(folder, is_v2 ? "memory.max" : "memory.limit_in_bytes");
     uint64_t bytes = strtoull(memory, NULL, 10);
     host->memory_bytes = bytes > 0 ? PD_MIN(host->memory_bytes, bytes) : host->memory_bytes;
 
-    PD_AUTO(char) *quota = read_text(folder, is_v2 ? "cpu.max" : "cpu.cfs_quota_us");
+    PD_AUTO(char) *quota = pd_small_file_text(folder, is_v2 ? "cpu.max" : "cpu.cfs_quota_us");
     char *rest = NULL;
     double quota_us = strtod(quota, &rest);
     if (quota_us > 0) {
-        PD_AUTO(char) *period = is_v2 ? pd_strdup(rest) : read_text(folder, "cpu.cfs_period_us");
+        PD_AUTO(char) *period =
+            is_v2 ? pd_strdup(rest) : pd_small_file_text(folder, "cpu.cfs_period_us");
         double period_us = strtod(period, NULL);
         host->cpus = period_us > 0 ? PD_MIN(host->cpus, quota_us / period_us) : host->cpus;
     }
@@ -60,12 +52,13 @@ pd_resources pd_host_resources(const char *root)
 {
     pd_resources host = {pd_core_count(), UINT64_MAX};
     static const char label[] = "MemAvailable:";
-    PD_AUTO(char) *memory = read_text(root, "proc/meminfo");
+    PD_AUTO(char) *proc = pd_format("%s/proc", root);
+    PD_AUTO(char) *memory = pd_small_file_text(proc, "meminfo");
     const char *available = strstr(memory, label);
     if (available != NULL) {
         host.memory_bytes = strtoull(available + strlen(label), NULL, 10) * PD_KIB;
     }
-    PD_AUTO(char) *groups = read_text(root, "proc/self/cgroup");
+    PD_AUTO(char) *groups = pd_small_file_text(proc, "self/cgroup");
     for (char *rest = groups, *line = NULL; (line = strsep(&rest, "\n")) != NULL;) {
         obey_hierarchy(root, line, &host);
     }

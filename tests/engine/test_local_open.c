@@ -5,8 +5,8 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/small_file.h"
 #include "sandbox/backends/backend.h"
-#include "sandbox/backends/local/small_file.h"
 #include "tests/support/testing.h"
 
 static pd_status open_and_close(const char *folder, pd_error *err)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/digest.h"
-#include "base/fs.h"
+#include "base/small_file.h"
 #include "sandbox/backends/docker/config.h"
 
 #define LABEL_BOOT "paddock.owner.boot"
@@ -20,17 +20,6 @@ enum {
     FIELD_START_TIME = 19,
 };
 
-/* Empty if it cannot be read. */
-static char *read_text(const char *path)
-{
-    PD_AUTO(pd_buffer) text = {.max_bytes = 4 * PD_KIB};
-    pd_error unread;
-    bool whole = pd_file_read(AT_FDCWD, path, &text, &unread) == PD_OK;
-    size_t newline = pd_ends_with(pd_buffer_text(&text), "\n") ? 1 : 0;
-    pd_buffer_truncate(&text, whole ? text.length - newline : 0);
-    return pd_buffer_take(&text);
-}
-
 static char *read_link(const char *path)
 {
     char target[64];
@@ -40,8 +29,8 @@ static char *read_link(const char *path)
 
 static char *process_field(pid_t pid, int index)
 {
-    PD_AUTO(char) *path = pd_format("/proc/%d/stat", pid);
-    PD_AUTO(char) *line = read_text(path);
+    PD_AUTO(char) *folder = pd_format("/proc/%d", pid);
+    PD_AUTO(char) *line = pd_small_file_text(folder, "stat");
     const char *at = strrchr(line, ')');
     for (int i = 0; at != NULL && i <= index; i++) {
         at = strchr(at + 1, ' ');
@@ -54,7 +43,7 @@ static char *host_name(void)
     char name[HOST_NAME_MAX + 1] = "";
     (void)gethostname(name, sizeof name - 1);
     /* The machine's id is not for showing to others. */
-    PD_AUTO(char) *machine = read_text("/etc/machine-id");
+    PD_AUTO(char) *machine = pd_small_file_text("/etc", "machine-id");
     return pd_format("%s/%.16s", name, pd_hmac("paddock", machine).hex);
 }
 
@@ -80,7 +69,7 @@ json_t *pd_docker_owner_self(void)
     json_t *labels = json_object();
     PD_AUTO(char) *pid = pd_format("%d", getpid());
     adopt_label(labels, PD_DOCKER_LABEL_HOST, host_name());
-    adopt_label(labels, LABEL_BOOT, read_text("/proc/sys/kernel/random/boot_id"));
+    adopt_label(labels, LABEL_BOOT, pd_small_file_text("/proc", "sys/kernel/random/boot_id"));
     adopt_label(labels, LABEL_NAMESPACES, namespaces(pid));
     adopt_label(labels, LABEL_STARTED, process_field(getpid(), FIELD_START_TIME));
     adopt_label(labels, PD_DOCKER_LABEL_PID, PD_TAKE(pid));

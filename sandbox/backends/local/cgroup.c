@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "base/path.h"
+#include "base/small_file.h"
 #include "sandbox/backends/local/cgroup_home.h"
-#include "sandbox/backends/local/small_file.h"
 
 #define PROCESS "/proc/self"
 #define NOTE "cgroups"

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "sandbox/backends/local/small_file.h"
+#include "base/small_file.h"
 
 /* Throughout, `legacy` is a controller that names a version 1 hierarchy, or NULL for version 2. */
 

@@ -9,7 +9,7 @@
 
 #include "base/json.h"
 #include "base/process.h"
-#include "sandbox/backends/local/small_file.h"
+#include "base/small_file.h"
 
 /* A FIFO: it is bounded, and anyone can tell whether a process still holds it. */
 #define ERRORS "stderr"

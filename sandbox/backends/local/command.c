@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/path.h"
-#include "sandbox/backends/local/small_file.h"
+#include "base/small_file.h"
 #include "sandbox/backends/local/system.h"
 #include "sandbox/guest/launch.h"
 

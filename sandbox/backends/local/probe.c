@@ -5,8 +5,8 @@
 
 #include "base/json.h"
 #include "base/path.h"
+#include "base/small_file.h"
 #include "sandbox/backends/local/instance.h"
-#include "sandbox/backends/local/small_file.h"
 #include "sandbox/backends/local/system.h"
 
 #define PROC "/proc"

@@ -1,6 +1,6 @@
 /* Files of a few lines, such as the kernel's settings. */
-#ifndef PD_LOCAL_SMALL_FILE_H
-#define PD_LOCAL_SMALL_FILE_H
+#ifndef PD_BASE_SMALL_FILE_H
+#define PD_BASE_SMALL_FILE_H
 
 #include "base/fs.h"
 

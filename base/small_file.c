@@ -1,4 +1,4 @@
-#include "sandbox/backends/local/small_file.h"
+#include "base/small_file.h"
 
 #include <errno.h>
 #include <string.h>
