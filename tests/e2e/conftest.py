@@ -27,7 +27,7 @@ from witness import listening
 
 # These start first, so that no worker is left with one at the end.
 LONG_FILES = {"engine_programs", "harbor", "inspect", "install", "kills", "recipes"}
-LONG_FILES |= {"kubernetes", "kubernetes_deployment", "kubernetes_faults"}
+LONG_FILES |= {"kubernetes", "kubernetes_deployment", "kubernetes_faults", "manual_images"}
 
 
 @dataclass(frozen=True)
