@@ -368,14 +368,28 @@ static pd_status put(void *context, const pd_entry *entry, pd_source content, pd
     return ensure_folder(w, w->current, entry->path, entry, err);
 }
 
+static bool is_no_folder(int os_error)
+{
+    return os_error == ENOENT || os_error == ENOTDIR || os_error == ELOOP;
+}
+
 static pd_status finish_folder(writer *w, const folder_finish *finish, pd_error *err)
 {
     PD_AUTO(char) *parent_path = pd_path_parent(finish->path);
     PD_AUTO(pd_fd) parent = -1;
-    PD_TRY(open_folder(w, parent_path, false, &parent, err));
     const char *name = finish->path[0] != '\0' ? pd_path_name(finish->path) : ".";
+    /* A later entry may have displaced it, or a folder above it, and fchmodat follows a link. */
+    bool may_be_gone = w->options->displace;
+    if (open_folder(w, parent_path, false, &parent, err) != PD_OK) {
+        return may_be_gone && is_no_folder(err->os_error) ? PD_OK : err->status;
+    }
+    struct stat info;
+    if (may_be_gone &&
+        (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0 ? !S_ISDIR(info.st_mode)
+                                                                : errno == ENOENT)) {
+        return PD_OK;
+    }
     struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, finish->mtime};
-    /* Nothing replaces a folder that we have made or checked, so this is no link. */
     if (utimensat(parent, name, times, AT_SYMLINK_NOFOLLOW) != 0 ||
         fchmodat(parent, name, finish->mode, 0) != 0) {
         return pd_error_os(err, errno, "set the mode and time of %s", finish->path);

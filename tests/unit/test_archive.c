@@ -100,6 +100,20 @@ static void threads_write_the_same_tree_and_keep_no_part_of_a_file(void **state)
     test_sh("test -e cut/d/29 -a ! -e cut/d/30 -a -e full/d/29 -a ! -e full/d/30");
 }
 
+static void a_displaced_folder_gives_its_mode_to_nothing(void **state)
+{
+    (void)state;
+    pd_error err;
+    test_sh("echo safe >victim; chmod 600 victim; mkdir -p in/d/e; cd in; chmod 777 d d/e\n"
+            "tar -cf ../swap.tar d; rm -r d; ln -s ../victim d; tar -rf ../swap.tar d");
+    PD_AUTO(pd_fd) tar = -1;
+    assert_ok(pd_file_open(AT_FDCWD, "swap.tar", &tar, NULL, &err));
+    pd_source in = pd_fd_source(&tar);
+    assert_ok(pd_folder_write(AT_FDCWD, "dst", &(pd_folder_options){.displace = true},
+                              pd_tar_source(&in), &err));
+    assert_sh_prints("stat -c %a victim; readlink dst/d", "600\n../victim\n");
+}
+
 static void no_entry_gets_out(void **state)
 {
     (void)state;
@@ -153,6 +167,7 @@ int main(void)
         test_in_folder(a_stream_cut_anywhere_is_an_error),
         test_in_folder(a_short_file_is_an_error_and_is_not_kept),
         test_in_folder(threads_write_the_same_tree_and_keep_no_part_of_a_file),
+        test_in_folder(a_displaced_folder_gives_its_mode_to_nothing),
         test_in_folder(no_entry_gets_out),
         test_in_folder(sparse_files_are_refused_and_devices_passed_over),
         test_in_folder(names_keep_their_bytes_in_a_utf8_locale),
