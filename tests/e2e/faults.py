@@ -76,7 +76,7 @@ NO_FAULT = Call("none at all", 0), Way(0)
 
 def pattern_of(line: str) -> str:
     line = re.sub(r"/#[0-9a-f]+", "/#*", line)  # overlayfs's own files, and nameless ones
-    line = re.sub(r"(/paddock-[a-z]+-)\w{6}\b", r"\1??????", line)  # mkstemp's
+    line = re.sub(r"(/\.paddock-)\w{6}\b", r"\1??????", line)  # mkstemp's
     return RANDOM.sub(lambda found: "?" * len(found[0]), line)
 
 
