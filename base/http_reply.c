@@ -3,12 +3,17 @@
 #include "base/headers.h"
 #include "base/http_curl.h"
 
+static pd_status not_http(pd_http_reply *reply, pd_error *err)
+{
+    reply->fault = PD_HTTP_BROKEN;
+    return pd_error_set(err, PD_ERR_IO, "the reply is not HTTP");
+}
+
 static pd_status read_status(pd_http_reply *reply, const char *line, pd_error *err)
 {
     const char *code = line + strcspn(line, " ");
     if (!pd_starts_with(line, "HTTP/") || *code == '\0' || strspn(code + 1, "0123456789") != 3) {
-        reply->fault = PD_HTTP_BROKEN;
-        return pd_error_set(err, PD_ERR_IO, "the reply is not HTTP");
+        return not_http(reply, err);
     }
     reply->status = (int)strtol(code, NULL, 10);
     pd_strings_cleanup(&reply->headers);
@@ -17,6 +22,9 @@ static pd_status read_status(pd_http_reply *reply, const char *line, pd_error *e
 
 pd_status pd_http_reply_add_line(pd_http_reply *reply, pd_span line, pd_error *err)
 {
+    if (line.length > 0 && memchr(line.data, '\0', line.length) != NULL) {
+        return not_http(reply, err);
+    }
     while (line.length > 0 && strchr(" \t\r\n", line.data[line.length - 1]) != NULL) {
         line.length--;
     }

@@ -2,7 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/http.h"
+#include "base/http_curl.h"
 #include "tests/support/mock_server.h"
 
 static const pd_http_server on_socket = {.url = "http://localhost", .unix_socket = "sock"};
@@ -121,6 +121,18 @@ static void a_broken_reply_is_a_fault(void **state)
         assert_int_equal(pd_http_send(&on_socket, &get, &reply, &err), PD_ERR_IO);
         assert_int_equal(reply.fault, PD_HTTP_BROKEN);
     }
+}
+
+static void a_nul_does_not_cut_a_header_short(void **state)
+{
+    (void)state;
+    static const char line[] = "Content-Length: 1\0 2";
+    pd_error err;
+    PD_AUTO(pd_http_reply) reply = {0};
+    assert_ok(pd_http_reply_add_line(&reply, test_span("HTTP/1.1 400 No"), &err));
+    assert_fails(pd_http_reply_add_line(&reply, (pd_span){line, sizeof line - 1}, &err), PD_ERR_IO,
+                 "not HTTP");
+    assert_int_equal(reply.fault, PD_HTTP_BROKEN);
 }
 
 static void endless_headers_are_refused(void **state)
@@ -291,6 +303,7 @@ int main(void)
         test_in_folder(a_streams_own_error_comes_back_and_a_refusal_is_not_streamed),
         test_in_folder(gathered_chunks_are_one_write_even_before_a_cut),
         test_in_folder(a_broken_reply_is_a_fault),
+        cmocka_unit_test(a_nul_does_not_cut_a_header_short),
         test_in_folder(endless_headers_are_refused),
         test_in_folder(a_failed_connection_says_why),
         test_in_folder(text_cannot_become_a_header_or_another_address),
