@@ -5,20 +5,14 @@
 
 #include "base/json.h"
 
-const pd_entry *pd_node_entry(const pd_node *map, const char *key)
+const pd_node *pd_node_get(const pd_node *map, const char *key)
 {
     for (size_t i = 0; map != NULL && map->kind == PD_NODE_MAP && i < map->count; i++) {
         if (strcmp(map->entries[i].key->text, key) == 0) {
-            return &map->entries[i];
+            return map->entries[i].value;
         }
     }
     return NULL;
-}
-
-const pd_node *pd_node_get(const pd_node *map, const char *key)
-{
-    const pd_entry *entry = pd_node_entry(map, key);
-    return entry != NULL ? entry->value : NULL;
 }
 
 bool pd_node_mentions(const pd_node *node, const char *text)

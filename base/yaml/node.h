@@ -37,8 +37,7 @@ struct pd_node {
 #define PD_BY_AUTHOR 'a'
 #define PD_BY_ROW 'r'
 
-/* The entry or the value for `key`. NULL if there is none, or `map` is NULL or no map. */
-const pd_entry *pd_node_entry(const pd_node *map, const char *key);
+/* The value for `key`. NULL if there is none, or `map` is NULL or no map. */
 const pd_node *pd_node_get(const pd_node *map, const char *key);
 
 bool pd_node_mentions(const pd_node *node, const char *text); /* in a value at any depth */

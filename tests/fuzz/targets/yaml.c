@@ -18,7 +18,7 @@ static size_t check_node(const pd_node *node, size_t depth)
     for (size_t i = 0; i < node->count; i++) {
         const pd_entry *entry = &node->entries[i];
         CHECK((node->kind == PD_NODE_MAP) == (entry->key != NULL));
-        CHECK(entry->key == NULL || pd_node_entry(node, entry->key->text) == entry);
+        CHECK(entry->key == NULL || pd_node_get(node, entry->key->text) == entry->value);
         nodes += check_node(entry->value, depth + 1);
     }
     return nodes;
