@@ -176,12 +176,10 @@ void pd_new_file_cleanup(pd_new_file *file)
 
 pd_status pd_unnamed_file(const char *folder, int *out, pd_error *err)
 {
-    PD_AUTO(char) *path = pd_path_join(folder, ".paddock-XXXXXX");
-    PD_AUTO(pd_fd) fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0 || unlink(path) != 0) {
-        return pd_error_os(err, errno, "make a file in %s", folder);
-    }
-    *out = pd_fd_take(&fd);
+    PD_AUTO(char) *path = pd_path_join(folder, "a temporary file");
+    PD_AUTO(pd_new_file) file = PD_NEW_FILE;
+    PD_TRY(pd_new_file_open(&file, AT_FDCWD, path, 0600, err));
+    *out = pd_fd_take(&file.fd); /* and the clean-up removes its name */
     return PD_OK;
 }
 
