@@ -1,5 +1,6 @@
 #include "runner/tenant/steward.h"
 
+#include <malloc.h>
 #include <pthread.h>
 
 #include "base/json.h"
@@ -32,6 +33,7 @@ enum {
     REMOVING,
     COUNTING,
     TRIMMING,
+    RELEASING,
     CHORES
 };
 
@@ -116,10 +118,20 @@ static pd_status trim_cache(pd_steward *steward, pd_error *err)
     return pd_tenants_sweep(steward->options.data, &sweep, steward->options.log, &unreachable, err);
 }
 
+/* Else each of glibc's arenas keeps every page that it has had at its busiest. */
+static pd_status release_memory(pd_steward *steward, pd_error *err)
+{
+    (void)steward;
+    (void)err;
+    (void)malloc_trim(0);
+    return PD_OK;
+}
+
 static const chore chores[CHORES] = {
     [REMOVING] = {"look for removed tenants", finish_removals, 1, 250},
     [COUNTING] = {"record sandbox time", count_time, 5000, 5000},
     [TRIMMING] = {"trim the cache", trim_cache, MINUTE_MS, (int64_t)60 * MINUTE_MS},
+    [RELEASING] = {"give back free memory", release_memory, 5000, 5000},
 };
 
 static bool do_chore(pd_steward *steward, const chore *c)

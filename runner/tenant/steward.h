@@ -1,5 +1,5 @@
-/* A server's upkeep: it finishes the removal of tenants, records their sandboxes' time, and trims
- * the cache. */
+/* A server's upkeep: it finishes the removal of tenants, records their sandboxes' time, trims the
+ * cache, and gives back free memory. */
 #ifndef PD_RUNNER_TENANT_STEWARD_H
 #define PD_RUNNER_TENANT_STEWARD_H
 

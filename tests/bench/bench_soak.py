@@ -51,6 +51,7 @@ ERRAND_S, SANDBOX_KILL_S, CRASH_S = 7, 2, 15
 ERRANDS_AT_ONCE = 3  # of one tenant, so that a slow machine gets less work and no backlog
 LEASE_SHARE = 0.25
 MOST_FAULTS = 10
+REST_S = 6  # the server gives back free memory every 5
 SETTLE_S = 120  # for what goes in the background; only so that a wait for a leftover ends
 
 # How far the last process may grow, from the end of its first whole part to that of its last.
@@ -180,9 +181,9 @@ class Soak:
     def size_at_rest(self) -> Size:
         """The least of several, since the server's chores come and go."""
         sizes = []
-        for _ in range(20):
+        for _ in range(REST_S * 5):
             sizes.append(astuple(Size.of(self.host.process.pid)))
-            time.sleep(0.05)
+            time.sleep(0.2)
         return Size(*map(min, zip(*sizes, strict=True)))
 
     @property
