@@ -1,4 +1,5 @@
 /* All that crosses between runner and guest. */
+#include <unistd.h>
 #include <zlib.h>
 
 #include "base/path.h"
@@ -237,14 +238,14 @@ static void tether_breaks(pd_span input)
 {
     PD_AUTO(end) a = end_open();
     PD_AUTO(end) b = end_open();
-    pd_error err;
     for (int steps = 0; steps < 64 && input.length > 0; steps++) {
         size_t how = fuzz_take_number(&input, 1);
         size_t amount = fuzz_take_number(&input, 1) << how / 8 % 8;
         end *one = how % 2 == 0 ? &a : &b;
         if (how % 8 < 2 && one->written + amount <= NOISE_BYTES / 4) {
-            CHECK_OK(pd_write_all(one->socket.far, noise() + one->written, amount, &err));
-            one->written += amount;
+            /* The socket may be full. */
+            ssize_t taken = write(one->socket.far, noise() + one->written, amount);
+            one->written += (size_t)PD_MAX(taken, 0);
         } else if (how % 8 < 7) {
             (void)carry(one, one == &a ? &b : &a, amount);
         } else {
