@@ -17,13 +17,12 @@ from engine import engine_address
 from harbor_trials import OFFLINE
 from harness import BenchError, command, elapsed_ms
 from leftovers import remove_tree
+from pipeline import TRUSTING_GIT
 
 SCRIPTS = Path(__file__).with_name("under_peers")
 # The engine's socket is a file, so it is still in reach.
 NO_NETWORK = ("bwrap", "--unshare-net", "--die-with-parent", "--dev-bind", "/", "/")
-# A copy has other inodes and ctimes than its index says. Told to pass over those, git reads only
-# the files whose size or mtime has changed.
-GIT = "git -c core.checkStat=minimal -c core.trustctime=false"
+GIT = " ".join(TRUSTING_GIT)
 DIFF = f"{GIT} add -A && {GIT} diff --cached --binary"
 INSPECT_LEAST_ENGINE = (24, 0, 6)
 

@@ -7,6 +7,10 @@ from contest import Side, Timing, Workload
 from harness import command, elapsed_ms, pipe
 from leftovers import remove_tree
 
+# A copy has other inodes and ctimes than its index says. Told to pass over those, git reads only
+# the files whose size or mtime has changed.
+TRUSTING_GIT = ("git", "-c", "core.checkStat=minimal", "-c", "core.trustctime=false")
+
 
 class Docker:
     """The usual pipeline's calls to an engine. It sets up no network, and waits for no stop."""
@@ -63,9 +67,9 @@ class Pipeline(Side):
             with step("tar out"):
                 pipe(engine.tar_out(), ["tar", "-xo", "-C", copy])
             with step("git add"):
-                command("git", "add", "-A", cwd=copy)
+                command(*TRUSTING_GIT, "add", "-A", cwd=copy)
             with step("git diff"):
-                patch = command("git", "diff", "--cached", "--binary", cwd=copy)
+                patch = command(*TRUSTING_GIT, "diff", "--cached", "--binary", cwd=copy)
         finally:
             with step("remove"):
                 engine.remove()
