@@ -241,8 +241,8 @@ class Site:
         assert epochs > 1 or (self.out / "summary.json").read_bytes() == self.summary, "summary"
 
     def _check_outcome(self, status: int, call: Call, way: Way):
-        cause = "injected fault|Docker engine|sandbox" if call.is_request else None
-        cause = cause or os.strerror(way.fault)
+        of_engine = "injected fault|Docker engine|the sandbox (is gone|did not start)"
+        cause = of_engine if call.is_request else os.strerror(way.fault)
         for result in self._results():
             if result["status"] == "infra_error":
                 assert result["score"] is None, result
