@@ -179,7 +179,11 @@ pd_status pd_unnamed_file(const char *folder, int *out, pd_error *err)
     PD_AUTO(char) *path = pd_path_join(folder, "a temporary file");
     PD_AUTO(pd_new_file) file = PD_NEW_FILE;
     PD_TRY(pd_new_file_open(&file, AT_FDCWD, path, 0600, err));
-    *out = pd_fd_take(&file.fd); /* and the clean-up removes its name */
+    if (unlink(file.temporary) != 0) {
+        return pd_error_os(err, errno, "create %s", path);
+    }
+    free(PD_TAKE(file.temporary));
+    *out = pd_fd_take(&file.fd);
     return PD_OK;
 }
 
