@@ -27,7 +27,7 @@ def job(docker, witness, own_engine, tmp_path):
 
     before = own_engine.containers()
     yield write
-    assert set(own_engine.containers()) <= set(before)
+    assert set(own_engine.containers()) <= set(before), own_engine.docker("ps", "--all")
 
 
 def read_until(run, words: str):

@@ -184,8 +184,10 @@ def test_sandboxes_on_demand(reader, server, commands, requests):
     assert (reader.folder / "change.patch").read_text().endswith("+hello\n")
     said = reader.run(requests).stdout
     assert said.endswith("+hello\n") and said.count("diff --git") == 1
-    # The end of `exec`'s stdin may come after its command has ended, and is then a 404.
-    refused = {event["operation"] for event in server.events("request") if event["status"] >= 400}
+    # The end of `exec`'s stdin may come after its command has ended. It is then a 404, or is cut
+    # off before it has a status.
+    answered = [event for event in server.events("request") if "status" in event]
+    refused = {event["operation"] for event in answered if event["status"] >= 400}
     assert refused <= {"feedCommand"}
 
 
