@@ -88,6 +88,15 @@ static void a_pull_is_tried_again_only_if_that_may_help(void **state)
     assert_fails(pd_kube_pull_failure(&arm, "a:1", &err), PD_ERR_UNSUPPORTED, "another processor");
     assert_fails(pd_kube_pull_failure(&away, "a:1", &err), PD_ERR_ENGINE, "the image a:1");
 
+    PD_AUTO(json_t) *with_secret =
+        parse("{'spec': {'imagePullSecrets': [{'name': 's'}]}, 'status': {" CONTAINER(
+            "'waiting': {'reason': 'ErrImagePull', 'message': '401 Unauthorized'}") "}}");
+    pd_kube_state refused = pd_kube_state_of(with_secret, false);
+    assert_fails(pd_kube_pull_failure(&refused, "a:1", &err), PD_ERR_ENGINE, "pull_secrets");
+    json_object_del(json_object_get(with_secret, "spec"), "imagePullSecrets");
+    refused = pd_kube_state_of(with_secret, false);
+    assert_fails(pd_kube_pull_failure(&refused, "a:1", &err), PD_ERR_DENIED, "pull_secrets");
+
     PD_AUTO(char) *name = pd_format("registry.example/%0100d@sha256:%064d", 1, 2);
     PD_AUTO(char) *text = pd_format(
         "{'status': {" CONTAINER("'waiting': {'reason': 'ErrImagePull', 'message': 'failed to pull "

@@ -159,6 +159,7 @@ static bool read_container(const json_t *pod, pd_kube_state *state)
 pd_kube_state pd_kube_state_of(const json_t *pod, bool is_deleted)
 {
     pd_kube_state state = {PD_POD_STARTING};
+    state.has_logins = json_array_size(pd_kube_at(pod, "spec.imagePullSecrets")) > 0;
     if (!read_removal(pod, is_deleted, &state) && !read_container(pod, &state) &&
         pd_kube_text_at(pod, "spec.nodeName")[0] == '\0') {
         conclude(
@@ -183,6 +184,9 @@ static const struct {
     const char *words[6];
     pd_status status;
     const char *remedy;
+    /* A kubelet that does not get a pod's Secrets within a second pulls without them. So with any,
+     * another try may do better. */
+    bool wants_login;
 } pull_causes[] = {
     {{"ErrImageNeverPull"},
      PD_ERR_DENIED,
@@ -194,7 +198,8 @@ static const struct {
     {{"pull access denied", "unauthorized", "authorization failed", "no basic auth",
       "403 Forbidden", "requested access"},
      PD_ERR_DENIED,
-     "check its name, and give a login to its registry in the setting pull_secrets"},
+     "check its name, and give a login to its registry in the setting pull_secrets",
+     true},
     {{"not found", "manifest unknown", "name unknown"},
      PD_ERR_NOT_FOUND,
      "check its name and tag, and push it to a registry that the nodes reach"},
@@ -207,7 +212,8 @@ pd_status pd_kube_pull_failure(const pd_kube_state *state, const char *image, pd
         const char *const *words = pull_causes[i].words;
         for (size_t j = 0; j < PD_COUNT(pull_causes[i].words) && words[j] != NULL; j++) {
             if (strcasestr(state->why, words[j]) != NULL) {
-                err->status = pull_causes[i].status;
+                bool may_pass = pull_causes[i].wants_login && state->has_logins;
+                err->status = may_pass ? PD_ERR_ENGINE : pull_causes[i].status;
                 return pd_error_hint(err, "%s", pull_causes[i].remedy);
             }
         }

@@ -31,6 +31,7 @@ typedef struct pd_kube_state {
     char image_id[512];
     char address[48];
     pd_kube_events events;
+    bool has_logins; /* the pod names Secrets to pull with */
 } pd_kube_state;
 
 /* `pod` may be NULL if it `is_deleted`. */
