@@ -132,6 +132,53 @@ static void volumes_are_unsavable_and_go_with_the_container(void **state)
     test_sh(REMOVE_DERIVED);
 }
 
+/* Ends the guest, and returns once the engine has forgotten the container. Only then does it start
+ * on the volumes, which take it a while. */
+static void leave_full_volumes(test_container *container)
+{
+    assert_container_prints(container, "for v in a b c; do cd /$v; seq 2000 | xargs mkdir; done",
+                            "");
+    assert_int_equal(shutdown(container->instance->stream, SHUT_WR), 0);
+    test_sh("while [ -n \"$(" OUR_CONTAINERS ")\" ]; do :; done");
+}
+
+static void volumes_are_gone_after_destroy_though_the_engine_had_begun(void **state)
+{
+    (void)state;
+    PD_AUTO(test_docker) *docker = test_docker_open();
+    PD_AUTO(pd_image) image = derive(docker, "VOLUME /a /b /c");
+    test_container *container = test_container_start(docker, (pd_instance_spec){.image = &image});
+    test_sh(INSPECT("{{range .Mounts}}{{println .Name}}{{end}}") " | grep . >volumes");
+    leave_full_volumes(container);
+    test_container_destroy(container);
+    assert_sh_prints("docker volume ls -q | grep -cFf volumes || true", "0\n");
+    assert_string_equal(pd_buffer_text(&docker->log), "");
+    test_sh(REMOVE_DERIVED);
+}
+
+static void a_shelf_outlasts_its_container_and_can_be_forgotten_as_that_goes(void **state)
+{
+    (void)state;
+    PD_AUTO(test_docker) *docker = test_docker_open();
+    PD_AUTO(pd_image) image = derive(docker, "VOLUME /a /b /c");
+    pd_error err;
+    PD_AUTO(char) *shelf = NULL;
+    assert_ok(backend->make_shelf(docker->engine, test_docker_patience(), &shelf, &err));
+    pd_instance_spec spec = {.image = &image, .shelf = shelf};
+    test_container_destroy(test_container_start(docker, spec));
+    assert_true(has_saved(docker, shelf));
+
+    test_container *container = test_container_start(docker, spec);
+    assert_fails(backend->forget(docker->engine, shelf, test_docker_patience(), &err),
+                 PD_ERR_ENGINE, "remove the volume paddock-bundle-");
+    leave_full_volumes(container);
+    forget(docker, shelf);
+    assert_false(has_saved(docker, shelf));
+    test_container_destroy(container);
+    assert_string_equal(pd_buffer_text(&docker->log), "");
+    test_sh(REMOVE_DERIVED);
+}
+
 static void a_saved_state_starts_with_its_files_until_it_is_forgotten(void **state)
 {
     (void)state;
@@ -411,6 +458,8 @@ int main(void)
         test_in_folder(the_guest_runs_in_an_image_with_no_shell),
         test_in_folder(no_setting_of_the_image_reaches_pid_1),
         test_in_folder(volumes_are_unsavable_and_go_with_the_container),
+        test_in_folder(volumes_are_gone_after_destroy_though_the_engine_had_begun),
+        test_in_folder(a_shelf_outlasts_its_container_and_can_be_forgotten_as_that_goes),
         test_in_folder(a_saved_state_starts_with_its_files_until_it_is_forgotten),
         test_in_folder(forgetting_spares_a_parent_with_no_name_and_an_image_in_use),
         test_in_folder(the_network_is_each_containers_own_whatever_was_saved),

@@ -435,6 +435,52 @@ static void what_an_absent_engine_left_is_removed_once_it_is_back(void **state)
     assert_contains(mock_server_heard(mock->server), "DELETE /v1.41/containers/paddock-");
 }
 
+static void refuse_twice(int fd, void *context)
+{
+    _Atomic int *calls = context;
+    mock_send(fd, ++*calls > 2 ? "HTTP/1.1 204 Gone\r\nConnection: close\r\n\r\n"
+                               : "HTTP/1.1 409 Conflict\r\n\r\n{\"message\": \"in use\"}");
+}
+
+static void a_volume_in_use_is_waited_for_only_if_no_container_has_it(void **state)
+{
+    (void)state;
+    const char *shelf = "paddock-bundle-0123456789abcdef0123456789abcdef";
+    const char *containers[] = {"[{}]", "[]"};
+    for (size_t i = 0; i < PD_COUNT(containers); i++) {
+        _Atomic int calls = 0;
+        PD_AUTO(engine) *mock =
+            open_with(ROUTES({"/volumes/", .serve = refuse_twice, .context = (void *)&calls},
+                             {"%22volume%22", 200, containers[i]}));
+        pd_error err;
+        assert_int_equal(backend->forget(mock->docker->engine, shelf, test_docker_patience(), &err),
+                         i == 0 ? PD_ERR_ENGINE : PD_OK);
+        assert_int_equal(calls, i == 0 ? 1 : 3);
+    }
+}
+
+static void a_container_takes_along_only_its_anonymous_volumes(void **state)
+{
+    (void)state;
+    const char *anonymous = &ID[strlen("sha256:")];
+    PD_AUTO(char) *mounts = pd_format(
+        "{\"Mounts\": [{\"Name\": \"shared\"}, {\"Type\": \"bind\"}, {\"Name\": \"%s\"}]}",
+        anonymous);
+    PD_AUTO(engine) *mock = open_with(ROUTES({"GET /v1.41/containers/paddock-", 200, mounts},
+                                             {"/attach", .serve = send_frames},
+                                             {"/volumes/", 500, "{\"message\": \"busy\"}"}));
+    PD_AUTO(pd_image) image = {0};
+    pd_strings_add(&image.unsavable, "/data");
+    pd_error err;
+    pd_instance *instance = NULL;
+    assert_ok(backend->start(mock->docker->engine,
+                             &(pd_instance_spec){.image = &image, .saved = ID},
+                             test_docker_patience(), &instance, &err));
+    backend->destroy(instance);
+    PD_AUTO(char) *warning = pd_format("warning: cannot remove the volume %s: busy\n", anonymous);
+    assert_string_equal(pd_buffer_text(&mock->docker->log), warning);
+}
+
 static void a_build_is_worth_another_try_only_if_no_step_failed(void **state)
 {
     (void)state;
@@ -474,6 +520,8 @@ int main(void)
         test_in_folder(neither_direction_waits_for_the_other_and_nonsense_ends_both),
         test_in_folder(a_removal_that_fails_is_a_warning),
         test_in_folder(what_an_absent_engine_left_is_removed_once_it_is_back),
+        test_in_folder(a_volume_in_use_is_waited_for_only_if_no_container_has_it),
+        test_in_folder(a_container_takes_along_only_its_anonymous_volumes),
         test_in_folder(a_build_is_worth_another_try_only_if_no_step_failed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "sandbox/backends/docker/removal.h"
+#include "sandbox/backends/docker/volumes.h"
 #include "sandbox/copy/tar.h"
 
 static pd_status feed_guest(void *context, pd_entry_sink sink, pd_error *err)
@@ -48,6 +49,7 @@ static pd_status attach(const pd_docker *docker, pd_docker_instance *self, pd_wa
 static pd_status launch(const pd_docker *docker, pd_docker_instance *self,
                         const pd_instance_spec *spec, pd_wait wait, pd_error *err)
 {
+    PD_TRY(pd_docker_own_volumes(docker, self->name.text, spec->image, wait, &self->volumes, err));
     if (spec->saved == NULL) {
         PD_TRY(put_guest(docker, self->name.text, wait, err));
     }
@@ -87,7 +89,7 @@ pd_status pd_docker_start(pd_engine *engine, const pd_instance_spec *spec, pd_wa
     PD_TRY(pd_docker_create(docker, spec, wait, &name, err));
 
     pd_docker_instance *self = pd_alloc(sizeof *self);
-    *self = (pd_docker_instance){{engine, -1}, name, spec->limits.memory_bytes != 0, NULL};
+    *self = (pd_docker_instance){{engine, -1}, name, spec->limits.memory_bytes != 0};
     if (launch(docker, self, spec, wait, err) != PD_OK) {
         pd_docker_destroy(&self->instance);
         /* Someone removed the container under us: that says nothing of the image. */
@@ -102,8 +104,12 @@ pd_status pd_docker_start(pd_engine *engine, const pd_instance_spec *spec, pd_wa
 void pd_docker_destroy(pd_instance *instance)
 {
     pd_docker_instance *self = pd_docker_instance_of(instance);
+    const pd_docker *docker = pd_docker_of(instance->engine);
     /* Removal hangs while the attach connection holds unread output. */
     pd_docker_pump_free(self->pump);
-    pd_docker_remove(pd_docker_of(instance->engine), self->name.text);
+    if (pd_docker_remove(docker, self->name.text)) {
+        pd_docker_remove_own_volumes(docker, &self->volumes);
+    }
+    pd_strings_cleanup(&self->volumes);
     free(self);
 }

@@ -10,6 +10,7 @@ typedef struct pd_docker_instance {
     pd_docker_name name;
     bool memory_limited;
     pd_docker_pump *pump;
+    pd_strings volumes; /* its own */
 } pd_docker_instance;
 
 static inline pd_docker_instance *pd_docker_instance_of(pd_instance *instance)

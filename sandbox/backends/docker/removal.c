@@ -77,15 +77,16 @@ static pd_status remove_container(const pd_docker *docker, const char *name, pd_
     return status == PD_ERR_NOT_FOUND ? PD_OK : status;
 }
 
-void pd_docker_remove(const pd_docker *docker, const char *name)
+bool pd_docker_remove(const pd_docker *docker, const char *name)
 {
     pd_error err;
     bool answered = false;
-    if (remove_container(docker, name, (pd_wait){0}, &answered, &err) != PD_OK &&
-        remember(docker->strays, name, answered)) {
+    bool is_gone = remove_container(docker, name, (pd_wait){0}, &answered, &err) == PD_OK;
+    if (!is_gone && remember(docker->strays, name, answered)) {
         pd_log_printf(docker->log, PD_LOG_WARNING, "cannot remove the container %s for now: %s",
                       name, err.message);
     }
+    return is_gone;
 }
 
 pd_status pd_docker_try_remove(const pd_docker *docker, const char *name, pd_wait wait,

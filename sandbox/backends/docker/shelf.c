@@ -5,12 +5,14 @@
 #include "base/fs.h"
 #include "sandbox/backends/docker/ledger.h"
 #include "sandbox/backends/docker/owner.h"
+#include "sandbox/backends/docker/volumes.h"
 
 #define PREFIX "paddock-bundle-"
 
 enum {
     NAME_DIGITS = 32,
     CREATE_GRACE_MS = 10000,
+    RELEASE_PATIENCE_MS = 5000,
 };
 
 bool pd_docker_is_shelf(const char *saved)
@@ -60,12 +62,7 @@ pd_status pd_docker_has_shelf(const pd_docker *docker, const char *name, pd_wait
 pd_status pd_docker_forget_shelf(const pd_docker *docker, const char *name, pd_wait wait,
                                  pd_error *err)
 {
-    PD_AUTO(char) *path = pd_format("/volumes/%s", name);
-    pd_docker_request request = {.method = "DELETE", .path = path, .wait = wait};
-    pd_status status = pd_docker_call(docker, &request, NULL, err);
-    if (status != PD_OK && status != PD_ERR_NOT_FOUND) {
-        return pd_error_wrap(err, "remove the volume %s", name);
-    }
+    PD_TRY(pd_docker_remove_volume(docker, name, RELEASE_PATIENCE_MS, wait, err));
     pd_docker_ledger_strike(docker, PD_LEDGER_SAVED, name);
     return PD_OK;
 }

@@ -1,0 +1,82 @@
+#include "sandbox/backends/docker/volumes.h"
+
+#include <string.h>
+
+enum {
+    ANONYMOUS_DIGITS = 64,
+    OWN_PATIENCE_MS = 60000, /* the engine empties them one at a time, and they may be large */
+    PAUSE_MS = 25,
+};
+
+/* A shelf is not, nor a volume that the engine is set up to give to every container. */
+static bool is_anonymous(const char *name)
+{
+    return name != NULL && strlen(name) == ANONYMOUS_DIGITS &&
+           strspn(name, "0123456789abcdef") == ANONYMOUS_DIGITS;
+}
+
+pd_status pd_docker_own_volumes(const pd_docker *docker, const char *container,
+                                const pd_image *image, pd_wait wait, pd_strings *names,
+                                pd_error *err)
+{
+    if (image->unsavable.count == 0) {
+        return PD_OK;
+    }
+    PD_AUTO(char) *path = pd_format("/containers/%s/json", container);
+    pd_docker_request request = {.method = "GET", .path = path, .wait = wait};
+    PD_AUTO(pd_docker_reply) reply = {0};
+    if (pd_docker_call(docker, &request, &reply, err) != PD_OK) {
+        return pd_error_wrap(err, "list its volumes");
+    }
+    const json_t *mounts = json_object_get(reply.json, "Mounts");
+    for (size_t i = 0; i < json_array_size(mounts); i++) {
+        const char *name = pd_docker_text(json_array_get(mounts, i), "Name");
+        if (is_anonymous(name)) {
+            pd_strings_add(names, name);
+        }
+    }
+    return PD_OK;
+}
+
+void pd_docker_remove_own_volumes(const pd_docker *docker, const pd_strings *names)
+{
+    for (size_t i = 0; i < names->count; i++) {
+        pd_error err;
+        if (pd_docker_remove_volume(docker, names->items[i], OWN_PATIENCE_MS, (pd_wait){0}, &err) !=
+            PD_OK) {
+            pd_log_printf(docker->log, PD_LOG_WARNING, "cannot %s", err.message);
+        }
+    }
+}
+
+static bool has_no_container(const pd_docker *docker, const char *volume, pd_wait wait)
+{
+    PD_AUTO(char) *filters = pd_docker_query_json(json_pack("{s[s]}", "volume", volume));
+    PD_AUTO(char) *path = pd_format("/containers/json?all=1&filters=%s", filters);
+    pd_docker_request request = {.method = "GET", .path = path, .wait = wait};
+    PD_AUTO(pd_docker_reply) reply = {0};
+    pd_error unknown;
+    return pd_docker_call(docker, &request, &reply, &unknown) == PD_OK &&
+           json_array_size(reply.json) == 0;
+}
+
+pd_status pd_docker_remove_volume(const pd_docker *docker, const char *name, int64_t patience_ms,
+                                  pd_wait wait, pd_error *err)
+{
+    PD_AUTO(char) *escaped = pd_http_escape(name);
+    PD_AUTO(char) *path = pd_format("/volumes/%s", escaped);
+    pd_docker_request request = {.method = "DELETE", .path = path, .wait = wait};
+    pd_wait patience = pd_wait_within(wait, patience_ms);
+    for (;;) {
+        PD_AUTO(pd_docker_reply) reply = {0};
+        pd_status status = pd_docker_call(docker, &request, &reply, err);
+        if (status == PD_OK || status == PD_ERR_NOT_FOUND) {
+            return PD_OK;
+        }
+        pd_error ended;
+        if (reply.status != 409 || !has_no_container(docker, name, wait) ||
+            pd_sleep(PAUSE_MS, patience, &ended) != PD_OK) {
+            return pd_error_wrap(err, "remove the volume %s", name);
+        }
+    }
+}
