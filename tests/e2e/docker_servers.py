@@ -130,7 +130,15 @@ class Engine:
         return output("docker", *args, env=self.socket_env)
 
     def containers(self) -> list[str]:
-        return sorted(self.docker("ps", "--all", "--quiet").split())
+        """The ids of all that it has.
+
+        An engine that was killed may go on listing one that it removed while it started again,
+        as dead and with no name. That counts only if its folder is still there.
+        """
+        shown = "--format={{.ID}} {{.State}} {{.Names}}"
+        rows = map(str.split, self.docker("ps", "--all", "--no-trunc", shown).splitlines())
+        folder = self.folder / "data/containers"
+        return sorted(id for id, *rest in rows if rest != ["dead"] or (folder / id).exists())
 
     def load(self, *images: str):
         """Copies images from the usual engine."""

@@ -26,6 +26,15 @@ static bool is_abandoned(const pd_docker *docker, const json_t *container)
     return made_before_boot(container) && state != NULL && strcmp(state, "running") != 0;
 }
 
+/* An engine that was killed may go on listing a container that it removed while it started again.
+ * Nothing is left of it, and no request takes it off the list. */
+static bool is_only_listed(const json_t *container)
+{
+    const char *state = pd_docker_text(container, "State");
+    return state != NULL && strcmp(state, "dead") == 0 &&
+           json_array_size(json_object_get(container, "Names")) == 0;
+}
+
 /* Adds the ids of the abandoned containers that have `label`, which is a KEY or a KEY=VALUE. */
 static pd_status find_abandoned(const pd_docker *docker, const char *label, pd_wait wait,
                                 pd_strings *ids, pd_error *err)
@@ -40,7 +49,7 @@ static pd_status find_abandoned(const pd_docker *docker, const char *label, pd_w
     for (size_t i = 0; i < json_array_size(reply.json); i++) {
         const json_t *container = json_array_get(reply.json, i);
         const char *id = pd_docker_text(container, "Id");
-        if (id != NULL && is_abandoned(docker, container)) {
+        if (id != NULL && !is_only_listed(container) && is_abandoned(docker, container)) {
             pd_strings_adopt(ids, pd_http_escape(id));
         }
     }
