@@ -127,8 +127,7 @@ static pd_status pass(void *context, const pd_entry *entry, pd_source content, p
 {
     pd_intake *intake = context;
     PD_AUTO(pd_sha1) *sha1 = pd_sha1_new();
-    pd_object_header header = pd_object_header_of("blob", entry->size);
-    pd_sha1_add(sha1, header.text, header.length);
+    (void)pd_object_id_begin(sha1, "blob", entry->size);
     PD_TRY(pd_entry_put(intake->sink, entry, (pd_source){read_and_hash, &(hashing){content, sha1}},
                         err));
     if (!S_ISDIR(entry->mode)) {

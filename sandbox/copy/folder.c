@@ -55,6 +55,17 @@ static void writer_cleanup(writer *w)
     pd_fd_cleanup(&w->root);
 }
 
+typedef struct owner {
+    uid_t uid;
+    gid_t gid;
+} owner;
+
+static owner owner_for(const pd_folder_options *options, const pd_entry *entry)
+{
+    return options->ownership == PD_OWN_AS_SOURCE ? (owner){entry->uid, entry->gid}
+                                                  : (owner){options->uid, options->gid};
+}
+
 /* `entry` is NULL for a folder that no entry describes. */
 static int give_owner(const pd_folder_options *options, int at, const char *name,
                       const pd_entry *entry)
@@ -63,8 +74,8 @@ static int give_owner(const pd_folder_options *options, int at, const char *name
     if (options->ownership == PD_OWN_AS_WRITER || (as_source && entry == NULL)) {
         return 0;
     }
-    return fchownat(at, name, as_source ? entry->uid : options->uid,
-                    as_source ? entry->gid : options->gid, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+    owner wanted = owner_for(options, entry);
+    return fchownat(at, name, wanted.uid, wanted.gid, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
 }
 
 static mode_t permissions(const writer *w, mode_t mode)
@@ -194,9 +205,8 @@ static int open_new(const writer *w, const char *name, const pd_entry *entry)
 static bool has_owner(const pd_folder_options *options, const pd_entry *entry,
                       const struct stat *info)
 {
-    bool as_source = options->ownership == PD_OWN_AS_SOURCE;
-    return info->st_uid == (as_source ? entry->uid : options->uid) &&
-           info->st_gid == (as_source ? entry->gid : options->gid);
+    owner wanted = owner_for(options, entry);
+    return info->st_uid == wanted.uid && info->st_gid == wanted.gid;
 }
 
 /* It makes no call that would change nothing: on FUSE each is a trip to another process. */

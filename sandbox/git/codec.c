@@ -164,11 +164,9 @@ pd_status pd_squeeze(pd_squeezer *squeezer, pd_span content, pd_sink out, pd_err
 
 pd_status pd_squeeze_whole(pd_squeezer *squeezer, pd_span content, pd_sink out, pd_error *err)
 {
-    char sum[4];
-    pd_number_put(sum, sizeof sum, pd_adler32(1, content));
     PD_TRY(pd_sink_write(out, PD_ZLIB_START, sizeof PD_ZLIB_START - 1, err));
     PD_TRY(pd_squeeze(squeezer, content, out, err));
-    return pd_sink_write(out, sum, sizeof sum, err);
+    return pd_zlib_end(pd_adler32(1, content), out, err);
 }
 
 void pd_squeezer_free(pd_squeezer *squeezer)
@@ -188,6 +186,13 @@ uint32_t pd_adler32(uint32_t sum, pd_span more)
 uint32_t pd_crc32(uint32_t sum, pd_span more)
 {
     return more.length > 0 ? libdeflate_crc32(sum, more.data, more.length) : sum;
+}
+
+pd_status pd_zlib_end(uint32_t adler32, pd_sink out, pd_error *err)
+{
+    char bytes[sizeof adler32];
+    pd_number_put(bytes, sizeof bytes, adler32);
+    return pd_sink_write(out, bytes, sizeof bytes, err);
 }
 
 uint64_t pd_number_get(const void *at, size_t bytes)

@@ -48,6 +48,9 @@ void pd_squeezer_free(pd_squeezer *squeezer);
 uint32_t pd_adler32(uint32_t sum, pd_span more);
 uint32_t pd_crc32(uint32_t sum, pd_span more);
 
+/* Writes what follows the last block of a zlib stream: the sum of its content. */
+pd_status pd_zlib_end(uint32_t adler32, pd_sink out, pd_error *err);
+
 /* Big-endian numbers of `bytes` bytes. */
 uint64_t pd_number_get(const void *at, size_t bytes);
 void pd_number_put(void *at, size_t bytes, uint64_t value);

@@ -31,11 +31,12 @@ static uint32_t sum_of(const pd_object_header *header)
     return pd_adler32(1, (pd_span){header->text, header->length});
 }
 
-pd_object_header pd_object_header_of(const char *type, uint64_t size)
+pd_object_header pd_object_id_begin(pd_sha1 *sha1, const char *type, uint64_t size)
 {
     pd_object_header header;
     header.length =
         (size_t)snprintf(header.text, sizeof header.text, "%s %" PRIu64, type, size) + 1;
+    pd_sha1_add(sha1, header.text, header.length);
     return header;
 }
 
@@ -54,20 +55,13 @@ static pd_status start(pd_draft *draft, int folder, pd_object_header header, pd_
     return pd_new_file_open(&draft->file, folder, "an object", 0444, err);
 }
 
-static pd_status write_sum(uint32_t sum, pd_sink out, pd_error *err)
-{
-    char bytes[SUM_BYTES];
-    pd_number_put(bytes, sizeof bytes, sum);
-    return pd_sink_write(out, bytes, sizeof bytes, err);
-}
-
 pd_status pd_draft_whole(pd_draft *draft, int folder, pd_object_header header, pd_span content,
                          pd_squeezer *squeezer, pd_error *err)
 {
     PD_AUTO(pd_buffer) bytes = {.max_bytes = 2 * content.length + PD_MIB};
     PD_TRY(start(draft, folder, header, &bytes, err));
     PD_TRY(pd_squeeze(squeezer, content, pd_buffer_sink(&bytes), err));
-    PD_TRY(write_sum(pd_adler32(draft->sum, content), pd_buffer_sink(&bytes), err));
+    PD_TRY(pd_zlib_end(pd_adler32(draft->sum, content), pd_buffer_sink(&bytes), err));
     return pd_write_all(draft->file.fd, bytes.data, bytes.length, err);
 }
 
@@ -90,7 +84,7 @@ pd_status pd_draft_commit(pd_draft *draft, pd_oid id, pd_error *err)
 {
     if (draft->deflater != NULL) {
         PD_TRY(pd_deflater_finish(draft->deflater, err));
-        PD_TRY(write_sum(draft->sum, pd_fd_sink(&draft->file.fd), err));
+        PD_TRY(pd_zlib_end(draft->sum, pd_fd_sink(&draft->file.fd), err));
     }
     pd_loose_name name = pd_loose_name_of(id);
     const char folder[] = {name.path[0], name.path[1], '\0'};
@@ -153,5 +147,5 @@ pd_status pd_drafted_copy(pd_drafted *object, pd_sink out, pd_error *err)
     PD_TRY(pd_stream_copy_exactly(pd_fd_source(&object->fd), out, object->block_bytes, err));
     PD_TRY(read_exactly(&object->fd, whole, sizeof whole, err));
     uint32_t sum = (uint32_t)pd_number_get(whole, sizeof whole);
-    return write_sum(sum_without(sum, sum_of(&object->header), object->size), out, err);
+    return pd_zlib_end(sum_without(sum, sum_of(&object->header), object->size), out, err);
 }

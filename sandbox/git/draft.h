@@ -13,7 +13,8 @@ typedef struct pd_object_header {
     size_t length; /* with its NUL */
 } pd_object_header;
 
-pd_object_header pd_object_header_of(const char *type, uint64_t size);
+/* Gives a fresh `sha1` the header. With the content after it, that comes to the object's id. */
+pd_object_header pd_object_id_begin(pd_sha1 *sha1, const char *type, uint64_t size);
 
 /* An object on its way to the disk. It has no name until it is whole. Start from PD_DRAFT. */
 typedef struct pd_draft {

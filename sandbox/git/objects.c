@@ -120,10 +120,10 @@ static void rely_on(pd_objects *objects, pd_oid id)
     objects->relied_on[objects->relied_on_count++ % PD_SYNC_MAX_PATHS] = id;
 }
 
-/* Whether it need not be written. */
-static bool is_stored(pd_objects *objects, pd_oid id)
+/* Whether it need not be written. A pack has only blobs. */
+static bool is_stored(pd_objects *objects, pd_oid id, bool is_blob)
 {
-    for (size_t i = 0; i < objects->folders.count; i++) {
+    for (size_t i = 0; is_blob && i < objects->folders.count; i++) {
         if (pd_hoard_index_has(objects->indexes[i], id)) {
             return true;
         }
@@ -153,14 +153,14 @@ static pd_status not_stored(const pd_objects *objects, pd_error *err)
 pd_status pd_objects_write(pd_objects *objects, const char *type, pd_span content, pd_oid *out,
                            pd_error *err)
 {
-    pd_object_header header = pd_object_header_of(type, content.length);
-    pd_sha1_add(objects->sha1, header.text, header.length);
+    pd_object_header header = pd_object_id_begin(objects->sha1, type, content.length);
     pd_sha1_add(objects->sha1, content.data, content.length);
     *out = pd_sha1_finish(objects->sha1);
-    if (objects->hoard != NULL && strcmp(type, "blob") == 0) {
+    bool is_blob = strcmp(type, "blob") == 0;
+    if (is_blob && objects->hoard != NULL) {
         return pd_hoard_add(objects->hoard, *out, content, objects->squeezer, err);
     }
-    if (is_stored(objects, *out)) {
+    if (is_stored(objects, *out, is_blob)) {
         return PD_OK;
     }
     PD_AUTO(pd_draft) draft = PD_DRAFT;
@@ -188,13 +188,12 @@ static pd_status stream_blob(pd_objects *objects, pd_span start, pd_source rest,
                              pd_oid *out, pd_error *err)
 {
     PD_AUTO(blob_stream) stream = {PD_DRAFT, pd_sha1_new()};
-    pd_object_header header = pd_object_header_of("blob", size);
-    pd_sha1_add(stream.sha1, header.text, header.length);
+    pd_object_header header = pd_object_id_begin(stream.sha1, "blob", size);
     PD_TRY(pd_draft_begin(&stream.draft, objects->fds[0], header, start, err));
     PD_TRY(add_to_blob(&stream, start.data, start.length, err));
     PD_TRY(pd_stream_copy_exactly(rest, (pd_sink){add_to_blob, &stream}, size - start.length, err));
     *out = pd_sha1_finish(stream.sha1);
-    return is_stored(objects, *out) ? PD_OK : pd_draft_commit(&stream.draft, *out, err);
+    return is_stored(objects, *out, true) ? PD_OK : pd_draft_commit(&stream.draft, *out, err);
 }
 
 pd_status pd_objects_write_blob(pd_objects *objects, pd_source content, uint64_t size, pd_oid *out,
