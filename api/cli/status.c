@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/cli/in_hand.h"
 #include "api/cli/remote/client.h"
 #include "api/cli/remote/run.h"
 #include "api/cli/scoreboard.h"
@@ -15,7 +16,6 @@ enum {
     SERVER
 };
 enum {
-    MAX_TRIAL_ROWS = 20,
     MAX_MESSAGE_LINES = 4,
 };
 
@@ -55,31 +55,18 @@ static void print_headline(const pd_standing *standing, const char *folder)
 
 static void print_active(const pd_standing *standing)
 {
-    PD_AUTO(pd_table) table = {0};
-    pd_table_row(&table, "task");
-    pd_table_cell(&table, "agent");
-    pd_table_cell(&table, "epoch");
-    pd_table_cell(&table, "for");
-    pd_table_cell(&table, "phase");
+    PD_AUTO(pd_in_hand) list = {0};
     size_t at_work = 0;
     for (size_t i = 0; i < standing->active_count; i++) {
         const pd_active_trial *trial = &standing->active[i];
         at_work += trial->is_at_work ? 1 : 0;
-        if (i < MAX_TRIAL_ROWS) {
-            PD_AUTO(char) *attempt = pd_format(" (attempt %u)", trial->attempts);
-            pd_table_row(&table, trial->task);
-            pd_table_cell(&table, "%s", trial->agent);
-            pd_table_cell(&table, "%u", trial->epoch);
-            pd_table_time(&table, trial->seconds);
-            pd_table_cell(&table, "%s%s", trial->phase,
-                          trial->is_at_work && trial->attempts > 1 ? attempt : "");
-        }
+        PD_AUTO(char) *phase = trial->is_at_work && trial->attempts > 1
+                                   ? pd_format("%s (attempt %u)", trial->phase, trial->attempts)
+                                   : pd_strdup(trial->phase);
+        pd_in_hand_add(&list, trial->task, trial->agent, trial->epoch, trial->seconds, phase);
     }
-    printf("\n%zu running, %zu starting:\n", at_work, standing->active_count - at_work);
-    pd_table_print(&table, "  ", true);
-    if (standing->active_count > MAX_TRIAL_ROWS) {
-        printf("  and %zu more\n", standing->active_count - MAX_TRIAL_ROWS);
-    }
+    printf("\n%zu running, %zu starting:\n", at_work, list.count - at_work);
+    pd_in_hand_print(&list);
 }
 
 static void print_errors(const pd_standing *standing)

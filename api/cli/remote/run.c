@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "api/cli/in_hand.h"
 #include "api/cli/remote/attend.h"
 #include "api/cli/remote/download.h"
 #include "api/cli/remote/run_json.h"
@@ -13,7 +14,6 @@
 #include "tasks/find.h"
 
 enum {
-    MAX_WORKER_ROWS = 20,
     POLL_MS = 200,
     PATIENCE_MS = 120 * 1000,
 };
@@ -129,31 +129,19 @@ static void print_headline(const inquiry *q)
 
 static void print_workers(const json_t *workers)
 {
-    PD_AUTO(pd_table) table = {0};
-    pd_table_row(&table, "task");
-    pd_table_cell(&table, "agent");
-    pd_table_cell(&table, "epoch");
-    pd_table_cell(&table, "for");
-    pd_table_cell(&table, "phase");
-    size_t busy = 0;
+    PD_AUTO(pd_in_hand) list = {0};
     for (size_t i = 0; i < json_array_size(workers); i++) {
         const json_t *worker = json_array_get(workers, i);
-        if (!json_is_object(worker) || ++busy > MAX_WORKER_ROWS) {
-            continue;
+        if (json_is_object(worker)) {
+            pd_activity activity = pd_run_json_activity(worker);
+            pd_in_hand_add(&list, activity.task, activity.agent, activity.epoch,
+                           (int64_t)pd_run_json_count(worker, "seconds"),
+                           pd_phase_name(activity.phase));
         }
-        pd_activity activity = pd_run_json_activity(worker);
-        pd_table_row(&table, activity.task);
-        pd_table_cell(&table, "%s", activity.agent != NULL ? activity.agent : "-");
-        pd_table_cell(&table, activity.agent != NULL ? "%u" : "-", activity.epoch);
-        pd_table_time(&table, (int64_t)pd_run_json_count(worker, "seconds"));
-        pd_table_cell(&table, "%s", pd_phase_name(activity.phase));
     }
-    if (busy > 0) {
-        printf("\n%zu in hand:\n", busy);
-        pd_table_print(&table, "  ", true);
-    }
-    if (busy > MAX_WORKER_ROWS) {
-        printf("  and %zu more\n", busy - MAX_WORKER_ROWS);
+    if (list.count > 0) {
+        printf("\n%zu in hand:\n", list.count);
+        pd_in_hand_print(&list);
     }
 }
 
