@@ -130,6 +130,26 @@ def test_restarting_the_engine_loses_nothing(paddock, job, own_engine, proxy, wi
     assert witness.count("agent").total() + witness.count("test").total() > 18, "none was cut off"
 
 
+@pytest.mark.heavy
+def test_an_engine_that_crashes_keeps_no_volume(paddock, job, docker, own_engine, proxy, witness):
+    container = own_engine.docker("create", docker.image, "true").strip()
+    own_engine.docker("commit", "--change", "VOLUME /data", container, "with-volume:1")
+    own_engine.docker("rm", container)
+    out = job(retries=0)
+    write_task(out.parent / "t.yaml", witness.task("with-volume:1", ":"))
+    witness.hold = lambda event: event.kind == "agent"
+    run = paddock.popen(*RUN, env=proxy.env)
+    witness.wait_for_held()
+    assert own_engine.docker("volume", "ls", "--quiet") != ""
+    own_engine.stop(signal.SIGKILL)
+    witness.release()
+    read_until(run, "paused")
+    own_engine.start()
+    finish(run)
+    witness.check(out, 1)
+    assert own_engine.docker("volume", "ls", "--quiet") == ""
+
+
 def test_the_engine_may_move_but_the_prompt_may_not(paddock, job, own_engine, proxy, tmp_path):
     out = job()
     paddock(*RUN, env=proxy.env)

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "sandbox/backends/docker/owner.h"
+#include "sandbox/backends/docker/volumes.h"
 #include "tests/support/mock_engine.h"
 
 static const pd_backend *const backend = &pd_docker_backend;
@@ -123,16 +124,29 @@ static void a_volume_in_use_is_waited_for_only_if_no_container_has_it(void **sta
     }
 }
 
-static void a_container_takes_along_only_its_anonymous_volumes(void **state)
+static void a_volume_that_is_never_released_is_given_up(void **state)
 {
     (void)state;
-    const char *anonymous = &MOCK_IMAGE_ID[strlen("sha256:")];
+    PD_AUTO(mock_engine) *mock =
+        mock_engine_open(ROUTES({"/volumes/", 409, "{\"message\": \"in use\"}"}));
+    const pd_docker *docker = pd_docker_of(mock->docker->engine);
+    pd_error err;
+    bool answered = false;
+    assert_fails(pd_docker_remove_volume(docker, "v", 50, test_docker_patience(), &answered, &err),
+                 PD_ERR_ENGINE, "remove the volume v: in use");
+    assert_fails(pd_docker_remove_volume(docker, "v", 120000, pd_wait_within((pd_wait){0}, 50),
+                                         &answered, &err),
+                 PD_ERR_TIMEOUT, "remove the volume v");
+}
+
+/* Starts and destroys a container that has one anonymous volume. Returns the log. */
+static char *destroy_with_volume(mock_route volume)
+{
     PD_AUTO(char) *mounts = pd_format(
-        "{\"Mounts\": [{\"Name\": \"shared\"}, {\"Type\": \"bind\"}, {\"Name\": \"%s\"}]}",
-        anonymous);
-    PD_AUTO(mock_engine) *mock = mock_engine_open(ROUTES(
-        {"GET /v1.41/containers/paddock-", 200, mounts}, {"/attach", .serve = mock_send_frames},
-        {"/volumes/", 500, "{\"message\": \"busy\"}"}));
+        "{\"Mounts\": [{\"Name\": \"shared\"}, {\"Type\": \"bind\"}, {\"Name\": \"%064d\"}]}", 0);
+    PD_AUTO(mock_engine) *mock =
+        mock_engine_open(ROUTES({"GET /v1.41/containers/paddock-", 200, mounts},
+                                {"/attach", .serve = mock_send_frames}, volume));
     PD_AUTO(pd_image) image = {0};
     pd_strings_add(&image.unsavable, "/data");
     pd_error err;
@@ -141,8 +155,25 @@ static void a_container_takes_along_only_its_anonymous_volumes(void **state)
                              &(pd_instance_spec){.image = &image, .saved = MOCK_IMAGE_ID},
                              test_docker_patience(), &instance, &err));
     backend->destroy(instance);
-    PD_AUTO(char) *warning = pd_format("warning: cannot remove the volume %s: busy\n", anonymous);
-    assert_string_equal(pd_buffer_text(&mock->docker->log), warning);
+    const char *heard = mock_server_heard(mock->server);
+    assert_contains(heard, "DELETE /v1.41/volumes/0000");
+    assert_null(strstr(heard, "shared"));
+    return pd_strdup(pd_buffer_text(&mock->docker->log));
+}
+
+static void an_anonymous_volume_that_stays_is_a_warning(void **state)
+{
+    (void)state;
+    PD_AUTO(char) *log = destroy_with_volume((mock_route){"/volumes/", 500, "busy"});
+    assert_contains(log, "warning: cannot remove the container paddock-");
+    assert_contains(log, "for now: remove the volume 0000");
+}
+
+static void a_volume_that_is_gone_despite_a_refusal_is_no_warning(void **state)
+{
+    (void)state;
+    PD_AUTO(char) *log = destroy_with_volume((mock_route){"DELETE /v1.41/volumes/", 500, "gone"});
+    assert_string_equal(log, "");
 }
 
 static void a_sweep_passes_over_a_container_that_is_only_listed(void **state)
@@ -167,7 +198,9 @@ int main(void)
         test_in_folder(a_removal_that_fails_is_a_warning),
         test_in_folder(what_an_absent_engine_left_is_removed_once_it_is_back),
         test_in_folder(a_volume_in_use_is_waited_for_only_if_no_container_has_it),
-        test_in_folder(a_container_takes_along_only_its_anonymous_volumes),
+        test_in_folder(a_volume_that_is_never_released_is_given_up),
+        test_in_folder(an_anonymous_volume_that_stays_is_a_warning),
+        test_in_folder(a_volume_that_is_gone_despite_a_refusal_is_no_warning),
         test_in_folder(a_sweep_passes_over_a_container_that_is_only_listed),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

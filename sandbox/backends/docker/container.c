@@ -103,7 +103,7 @@ pd_status pd_docker_create(const pd_docker *docker, const pd_instance_spec *spec
         return PD_OK;
     }
     if (reply.status / 100 == 2 || (reply.status == 0 && !reply.unsent)) {
-        (void)pd_docker_remove(docker, name->text);
+        pd_docker_remove(docker, name->text, NULL);
     }
     return pd_error_wrap(err, "create a container");
 }

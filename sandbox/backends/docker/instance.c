@@ -104,12 +104,9 @@ pd_status pd_docker_start(pd_engine *engine, const pd_instance_spec *spec, pd_wa
 void pd_docker_destroy(pd_instance *instance)
 {
     pd_docker_instance *self = pd_docker_instance_of(instance);
-    const pd_docker *docker = pd_docker_of(instance->engine);
     /* Removal hangs while the attach connection holds unread output. */
     pd_docker_pump_free(self->pump);
-    if (pd_docker_remove(docker, self->name.text)) {
-        pd_docker_remove_own_volumes(docker, &self->volumes);
-    }
+    pd_docker_remove(pd_docker_of(instance->engine), self->name.text, &self->volumes);
     pd_strings_cleanup(&self->volumes);
     free(self);
 }

@@ -131,7 +131,7 @@ static pd_status try_quota(const pd_docker *docker, uint64_t disk_bytes, pd_erro
     pd_docker_name name;
     pd_status status = pd_docker_create(docker, &spec, (pd_wait){0}, &name, err);
     if (status == PD_OK) {
-        (void)pd_docker_remove(docker, name.text);
+        pd_docker_remove(docker, name.text, NULL);
     } else if (strcasestr(err->message, "storage") != NULL ||
                strcasestr(err->message, "quota") != NULL) {
         return pd_error_set(err, PD_ERR_UNSUPPORTED, "%s", err->message);

@@ -9,11 +9,11 @@ pd_docker_strays *pd_docker_strays_new(void);
 /* Tries the strays a last time, warns of those that stay, and frees the list. */
 void pd_docker_strays_close(pd_docker *docker);
 
-/* Kills it, and returns true once it is gone; its volumes may be a moment behind. A failure is a
+/* Kills it, and waits until it and its `volumes`, which may be NULL, are gone. A failure is a
  * warning, but an engine that does not answer earns only one until it is back. */
-bool pd_docker_remove(const pd_docker *docker, const char *name);
+void pd_docker_remove(const pd_docker *docker, const char *name, const pd_strings *volumes);
 
-/* The same, but a failure is the caller's. */
+/* The same with no volumes named, but a failure is the caller's. */
 pd_status pd_docker_try_remove(const pd_docker *docker, const char *name, pd_wait wait,
                                pd_error *err);
 

@@ -62,7 +62,8 @@ pd_status pd_docker_has_shelf(const pd_docker *docker, const char *name, pd_wait
 pd_status pd_docker_forget_shelf(const pd_docker *docker, const char *name, pd_wait wait,
                                  pd_error *err)
 {
-    PD_TRY(pd_docker_remove_volume(docker, name, RELEASE_PATIENCE_MS, wait, err));
+    bool answered = false;
+    PD_TRY(pd_docker_remove_volume(docker, name, RELEASE_PATIENCE_MS, wait, &answered, err));
     pd_docker_ledger_strike(docker, PD_LEDGER_SAVED, name);
     return PD_OK;
 }

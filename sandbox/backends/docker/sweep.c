@@ -63,7 +63,7 @@ pd_status pd_docker_clear_away(const pd_docker *docker, pd_wait wait, pd_error *
     pd_status status = find_abandoned(docker, PD_DOCKER_LABEL_PID, wait, &ids, &failure);
     for (size_t i = 0; i < ids.count; i++) {
         PD_TRY(pd_wait_check(wait, err));
-        (void)pd_docker_remove(docker, ids.items[i]);
+        pd_docker_remove(docker, ids.items[i], NULL);
     }
     pd_docker_sweep_saves(docker, &(pd_sweep){.wait = wait});
     PD_TRY(pd_wait_check(wait, err));

@@ -4,7 +4,6 @@
 
 enum {
     ANONYMOUS_DIGITS = 64,
-    OWN_PATIENCE_MS = 60000, /* the engine empties them one at a time, and they may be large */
     PAUSE_MS = 25,
 };
 
@@ -38,17 +37,6 @@ pd_status pd_docker_own_volumes(const pd_docker *docker, const char *container,
     return PD_OK;
 }
 
-void pd_docker_remove_own_volumes(const pd_docker *docker, const pd_strings *names)
-{
-    for (size_t i = 0; i < names->count; i++) {
-        pd_error err;
-        if (pd_docker_remove_volume(docker, names->items[i], OWN_PATIENCE_MS, (pd_wait){0}, &err) !=
-            PD_OK) {
-            pd_log_printf(docker->log, PD_LOG_WARNING, "cannot %s", err.message);
-        }
-    }
-}
-
 static bool has_no_container(const pd_docker *docker, const char *volume, pd_wait wait)
 {
     PD_AUTO(char) *filters = pd_docker_query_json(json_pack("{s[s]}", "volume", volume));
@@ -60,22 +48,32 @@ static bool has_no_container(const pd_docker *docker, const char *volume, pd_wai
            json_array_size(reply.json) == 0;
 }
 
-pd_status pd_docker_remove_volume(const pd_docker *docker, const char *name, int64_t patience_ms,
-                                  pd_wait wait, pd_error *err)
+/* Podman calls it a failure of its own if a volume goes just as it is asked to remove it. */
+static bool is_gone(const pd_docker *docker, const char *path, pd_wait wait)
 {
-    PD_AUTO(char) *escaped = pd_http_escape(name);
-    PD_AUTO(char) *path = pd_format("/volumes/%s", escaped);
+    pd_docker_request request = {.method = "GET", .path = path, .wait = wait};
+    pd_error absent;
+    return pd_docker_call(docker, &request, NULL, &absent) == PD_ERR_NOT_FOUND;
+}
+
+pd_status pd_docker_remove_volume(const pd_docker *docker, const char *name, int64_t patience_ms,
+                                  pd_wait wait, bool *answered, pd_error *err)
+{
+    PD_AUTO(char) *path = pd_format("/volumes/%s", name);
     pd_docker_request request = {.method = "DELETE", .path = path, .wait = wait};
-    pd_wait patience = pd_wait_within(wait, patience_ms);
+    int64_t give_up_ms = pd_now_ms() + patience_ms;
     for (;;) {
         PD_AUTO(pd_docker_reply) reply = {0};
         pd_status status = pd_docker_call(docker, &request, &reply, err);
-        if (status == PD_OK || status == PD_ERR_NOT_FOUND) {
+        *answered = reply.status != 0;
+        if (status == PD_OK || status == PD_ERR_NOT_FOUND ||
+            (reply.status == 500 && is_gone(docker, path, wait))) {
             return PD_OK;
         }
-        pd_error ended;
-        if (reply.status != 409 || !has_no_container(docker, name, wait) ||
-            pd_sleep(PAUSE_MS, patience, &ended) != PD_OK) {
+        bool is_being_released =
+            reply.status == 409 && pd_now_ms() < give_up_ms && has_no_container(docker, name, wait);
+        if (pd_wait_check(wait, err) != PD_OK || !is_being_released ||
+            pd_sleep(PAUSE_MS, wait, err) != PD_OK) {
             return pd_error_wrap(err, "remove the volume %s", name);
         }
     }

@@ -1,5 +1,5 @@
-/* Removing volumes. An engine forgets a container that has exited before it lets go of that
- * container's volumes, so "no such container" says nothing of them. */
+/* Removing volumes. "No such container" says nothing of them: an engine forgets a container that
+ * has exited before it lets go of its volumes, and after a crash it leaves them for good. */
 #ifndef PD_DOCKER_VOLUMES_H
 #define PD_DOCKER_VOLUMES_H
 
@@ -10,12 +10,9 @@ pd_status pd_docker_own_volumes(const pd_docker *docker, const char *container,
                                 const pd_image *image, pd_wait wait, pd_strings *names,
                                 pd_error *err);
 
-/* Once their container is gone: waits until they are too. A failure is a warning. */
-void pd_docker_remove_own_volumes(const pd_docker *docker, const pd_strings *names);
-
 /* One that is already gone is no error. One that a container has is refused at once; one that the
- * engine has yet to let go of, after `patience_ms`. */
+ * engine has yet to let go of, after `patience_ms`. *answered is whether the engine replied. */
 pd_status pd_docker_remove_volume(const pd_docker *docker, const char *name, int64_t patience_ms,
-                                  pd_wait wait, pd_error *err);
+                                  pd_wait wait, bool *answered, pd_error *err);
 
 #endif
