@@ -3,7 +3,7 @@
  * weight, summed over time; so weights hold even where only one sandbox fits.
  *
  * Only waiting earns anything. Whoever is not contending, for want of work or of quota, is kept
- * level with the least of those who are.
+ * within SLACK_S of the least of those who are.
  *
  * Nothing overtakes the next in turn, or a large task would never find room. But a lease may last
  * for hours, so a place for which leases leave no room steps aside until they do. */
@@ -14,6 +14,10 @@
 #include <sys/queue.h>
 
 #include "runner/shares/amount.h"
+
+/* In seconds of the whole server. A busy run has nobody in line for moments, and with no slack each
+ * of those would cost it what it is owed. */
+#define SLACK_S 0.25
 
 /* A tenant, or one of its runs. Its leases together are one run. */
 typedef struct party {
@@ -26,7 +30,7 @@ typedef struct party {
 
 typedef struct contest {
     LIST_HEAD(, party) parties;
-    double level; /* nobody has used less */
+    double level; /* nobody has used less, but for the slack */
 } contest;
 
 typedef struct run {
@@ -210,9 +214,9 @@ static void charge_contest(const pd_queue *queue, contest *c, double seconds)
         least = p->next != NULL ? PD_MIN(least, p->used) : least;
         most = PD_MAX(most, p->used);
     }
-    c->level = isinf(least) ? most : least;
+    c->level = isinf(least) ? most : PD_MAX(least, c->level);
     EACH_PARTY (p, c) {
-        p->used = PD_MAX(p->used, c->level);
+        p->used = PD_MAX(p->used, c->level - SLACK_S / p->weight);
     }
 }
 

@@ -185,6 +185,21 @@ static void time_that_was_not_used_is_not_banked(void **state)
     }
 }
 
+/* As when all of a run's workers are busy with short trials, or with writing their results. */
+static void moments_with_nobody_in_line_cost_a_tenant_nothing(void **state)
+{
+    (void)state;
+    PD_AUTO(world) w = world_of((pd_amount){3});
+    stream *a = add(&w, (stream){"a", 37});
+    add(&w, (stream){"b", 41, SIZE_MAX});
+    set_terms(&w, "a", 3, (pd_amount){0});
+    for (int i = 0; i < 2000; i++) {
+        a->left = 4 - a->waiting;
+        pass(&w, 50);
+    }
+    assert_near(seconds_of(&w, "a") / seconds_of(&w, "b"), 3);
+}
+
 static void a_new_weight_holds_at_once(void **state)
 {
     (void)state;
@@ -292,6 +307,7 @@ int main(void)
         cmocka_unit_test(each_is_charged_for_what_it_needs_most_of),
         cmocka_unit_test(a_newcomer_gets_the_next_free_slots),
         cmocka_unit_test(time_that_was_not_used_is_not_banked),
+        cmocka_unit_test(moments_with_nobody_in_line_cost_a_tenant_nothing),
         cmocka_unit_test(a_new_weight_holds_at_once),
         cmocka_unit_test(more_runs_share_their_tenants_part_and_win_it_no_more),
         cmocka_unit_test(a_large_task_gets_its_share_among_small_ones),
