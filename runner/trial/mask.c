@@ -48,10 +48,11 @@ static pd_status release(pd_mask *mask, size_t end, pd_error *err)
         run = (other != NULL ? (size_t)(other - marks) : end) - at;
         if (marks[at] == 0) {
             PD_TRY(pd_sink_write(mask->out, mask->held.data + at, run, err));
-        } else if (at > 0 || mask->covered == 0) {
+        } else if (!mask->in_stars) {
             mask->found = true;
             PD_TRY(pd_sink_write(mask->out, "***", 3, err));
         }
+        mask->in_stars = marks[at] != 0;
     }
     mask->covered = strlen(marks + end);
     pd_buffer_consume(&mask->held, end);
@@ -100,7 +101,9 @@ pd_sink pd_mask_sink(pd_mask *mask)
 
 pd_status pd_mask_finish(pd_mask *mask, pd_error *err)
 {
-    return release(mask, mask->held.length, err);
+    PD_TRY(release(mask, mask->held.length, err));
+    mask->in_stars = false;
+    return PD_OK;
 }
 
 void pd_mask_cleanup(pd_mask *mask)

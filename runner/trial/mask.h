@@ -22,6 +22,7 @@ typedef struct pd_mask {
     pd_strings own_forms;
     pd_buffer held;
     size_t covered; /* how much of `held` belongs to a secret whose stars have been written */
+    bool in_stars;  /* they were the last thing written, and serve for a secret that comes next */
 } pd_mask;
 
 pd_sink pd_mask_sink(pd_mask *mask);
