@@ -20,20 +20,15 @@ static bool made_of(const char *text, const char *set)
     return text[0] != '\0' && text[strspn(text, set)] == '\0';
 }
 
-static bool is_hex(const char *text, size_t length)
-{
-    return strlen(text) == length && made_of(text, DIGITS "abcdef");
-}
-
 bool pd_is_image_id(const char *text)
 {
-    return is_hex(text + (pd_starts_with(text, "sha256:") ? strlen("sha256:") : 0), 64);
+    return pd_is_hex(text + (pd_starts_with(text, "sha256:") ? strlen("sha256:") : 0), 64);
 }
 
 static bool is_digest(const char *text)
 {
-    return (pd_starts_with(text, "sha256:") && is_hex(text + strlen("sha256:"), 64)) ||
-           (pd_starts_with(text, "sha512:") && is_hex(text + strlen("sha512:"), 128));
+    return (pd_starts_with(text, "sha256:") && pd_is_hex(text + strlen("sha256:"), 64)) ||
+           (pd_starts_with(text, "sha512:") && pd_is_hex(text + strlen("sha512:"), 128));
 }
 
 static bool is_tag(const char *text)

@@ -158,6 +158,11 @@ bool pd_ends_with(const char *text, const char *suffix)
     return length >= strlen(suffix) && strcmp(text + length - strlen(suffix), suffix) == 0;
 }
 
+bool pd_is_hex(const char *text, size_t digits)
+{
+    return text != NULL && strspn(text, "0123456789abcdef") == digits && text[digits] == '\0';
+}
+
 char *pd_shell_word(const char *text)
 {
     static const char plain[] =

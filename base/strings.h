@@ -35,6 +35,8 @@ const char *pd_env_get(const pd_strings *env, const char *name);
 
 bool pd_starts_with(const char *text, const char *prefix);
 bool pd_ends_with(const char *text, const char *suffix);
+bool pd_is_hex(const char *text,
+               size_t digits); /* exactly so many, in lower case; false for NULL */
 
 /* The text as one word of a shell command, in quotes if it needs them. The caller frees it. */
 char *pd_shell_word(const char *text);

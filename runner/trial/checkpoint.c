@@ -14,9 +14,7 @@ static pd_status damaged(pd_error *err)
 static void read_id(const json_t *object, const char *key, char *out, size_t bytes)
 {
     const char *text = pd_json_get_text(object, key);
-    bool good =
-        text != NULL && strlen(text) == bytes - 1 && strspn(text, "0123456789abcdef") == bytes - 1;
-    (void)snprintf(out, bytes, "%s", good ? text : "");
+    (void)snprintf(out, bytes, "%s", pd_is_hex(text, bytes - 1) ? text : "");
 }
 
 pd_status pd_result_restore(pd_result *result, json_t *checkpoint, pd_error *err)

@@ -19,7 +19,7 @@ enum {
 /* Names come back from files in the cache, and one that is damaged must not name a path. */
 static char *path_of(const pd_engine *engine, const char *saved, const char *file)
 {
-    bool is_ours = strlen(saved) == NAME_DIGITS && strspn(saved, "0123456789abcdef") == NAME_DIGITS;
+    bool is_ours = pd_is_hex(saved, NAME_DIGITS);
     return pd_format("%s/%s/%s", engine->carried, is_ours ? saved : "none", file);
 }
 

@@ -109,6 +109,15 @@ pd_status pd_docker_hijack(const pd_docker *docker, const char *path, pd_wait wa
     return reply.status == 101 ? PD_OK : refusal(&reply, err);
 }
 
+pd_status pd_docker_list_containers(const pd_docker *docker, const char *filter, const char *value,
+                                    pd_wait wait, pd_docker_reply *reply, pd_error *err)
+{
+    PD_AUTO(char) *filters = pd_docker_query_json(json_pack("{s[s]}", filter, value));
+    PD_AUTO(char) *path = pd_format("/containers/json?all=1&filters=%s", filters);
+    pd_docker_request request = {.method = "GET", .path = path, .wait = wait};
+    return pd_docker_call(docker, &request, reply, err);
+}
+
 void pd_docker_reply_cleanup(pd_docker_reply *reply)
 {
     json_decref(reply->json);

@@ -65,6 +65,10 @@ pd_status pd_docker_call(const pd_docker *docker, const pd_docker_request *reque
 pd_status pd_docker_hijack(const pd_docker *docker, const char *path, pd_wait wait,
                            pd_http_tunnel **out, pd_error *err);
 
+/* Asks for the containers, in any state, that one of the engine's filters picks. */
+pd_status pd_docker_list_containers(const pd_docker *docker, const char *filter, const char *value,
+                                    pd_wait wait, pd_docker_reply *reply, pd_error *err);
+
 /* The words of a failure that a pull or a build reports inside its stream, or NULL. */
 const char *pd_docker_stream_error(const json_t *message);
 

@@ -17,8 +17,7 @@ enum {
 
 bool pd_docker_is_shelf(const char *saved)
 {
-    const char *digits = pd_starts_with(saved, PREFIX) ? saved + strlen(PREFIX) : "";
-    return strlen(digits) == NAME_DIGITS && strspn(digits, "0123456789abcdef") == NAME_DIGITS;
+    return pd_starts_with(saved, PREFIX) && pd_is_hex(saved + strlen(PREFIX), NAME_DIGITS);
 }
 
 pd_status pd_docker_make_shelf(pd_engine *engine, pd_wait wait, char **saved, pd_error *err)

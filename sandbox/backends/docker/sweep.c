@@ -39,11 +39,8 @@ static bool is_only_listed(const json_t *container)
 static pd_status find_abandoned(const pd_docker *docker, const char *label, pd_wait wait,
                                 pd_strings *ids, pd_error *err)
 {
-    PD_AUTO(char) *filters = pd_docker_query_json(json_pack("{s[s]}", "label", label));
-    PD_AUTO(char) *path = pd_format("/containers/json?all=1&filters=%s", filters);
-    pd_docker_request request = {.method = "GET", .path = path, .wait = wait};
     PD_AUTO(pd_docker_reply) reply = {0};
-    if (pd_docker_call(docker, &request, &reply, err) != PD_OK) {
+    if (pd_docker_list_containers(docker, "label", label, wait, &reply, err) != PD_OK) {
         return pd_error_wrap(err, "cannot look for abandoned containers");
     }
     for (size_t i = 0; i < json_array_size(reply.json); i++) {

@@ -1,7 +1,5 @@
 #include "sandbox/backends/docker/volumes.h"
 
-#include <string.h>
-
 enum {
     ANONYMOUS_DIGITS = 64,
     PAUSE_MS = 25,
@@ -10,8 +8,7 @@ enum {
 /* A shelf is not, nor a volume that the engine is set up to give to every container. */
 static bool is_anonymous(const char *name)
 {
-    return name != NULL && strlen(name) == ANONYMOUS_DIGITS &&
-           strspn(name, "0123456789abcdef") == ANONYMOUS_DIGITS;
+    return pd_is_hex(name, ANONYMOUS_DIGITS);
 }
 
 pd_status pd_docker_own_volumes(const pd_docker *docker, const char *container,
@@ -39,12 +36,9 @@ pd_status pd_docker_own_volumes(const pd_docker *docker, const char *container,
 
 static bool has_no_container(const pd_docker *docker, const char *volume, pd_wait wait)
 {
-    PD_AUTO(char) *filters = pd_docker_query_json(json_pack("{s[s]}", "volume", volume));
-    PD_AUTO(char) *path = pd_format("/containers/json?all=1&filters=%s", filters);
-    pd_docker_request request = {.method = "GET", .path = path, .wait = wait};
     PD_AUTO(pd_docker_reply) reply = {0};
     pd_error unknown;
-    return pd_docker_call(docker, &request, &reply, &unknown) == PD_OK &&
+    return pd_docker_list_containers(docker, "volume", volume, wait, &reply, &unknown) == PD_OK &&
            json_array_size(reply.json) == 0;
 }
 

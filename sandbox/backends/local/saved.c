@@ -38,7 +38,7 @@ pd_status pd_local_saved_find(const pd_local_engine *engine, const char *name, c
                               pd_error *err)
 {
     /* Names come back from files in the cache, and one that is damaged must not name a path. */
-    if (strlen(name) != NAME_DIGITS || strspn(name, "0123456789abcdef") != NAME_DIGITS) {
+    if (!pd_is_hex(name, NAME_DIGITS)) {
         return pd_error_set(err, PD_ERR_NOT_FOUND, "no prepared files are called \"%s\"", name);
     }
     PD_AUTO(char) *place = pd_path_join(engine->saved, name);
